@@ -1,0 +1,138 @@
+package llm
+
+import (
+	"cmp"
+	"encoding/json"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tau/tau/internal/jsonx"
+)
+
+type messageJSON struct {
+	Role         Role           `json:"role"`
+	ToolCallID   string         `json:"toolCallId,omitzero"`
+	ToolName     string         `json:"toolName,omitzero"`
+	Content      Parts          `json:"content"`
+	API          string         `json:"api,omitzero"`
+	Provider     string         `json:"provider,omitzero"`
+	Model        string         `json:"model,omitzero"`
+	Usage        *Usage         `json:"usage,omitzero"`
+	StopReason   StopReason     `json:"stopReason,omitzero"`
+	ErrorMessage string         `json:"errorMessage,omitzero"`
+	Details      jsontext.Value `json:"details,omitzero"`
+	IsError      *bool          `json:"isError,omitzero"`
+	Timestamp    int64          `json:"timestamp"`
+	Extra        jsontext.Value `json:",embed"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (m Message) MarshalJSON() ([]byte, error) {
+	j := messageJSON{
+		Role: m.Role, Content: m.Content, API: m.API, Provider: m.Provider, Model: m.Model,
+		StopReason: m.StopReason, ErrorMessage: m.ErrorMessage, ToolCallID: m.ToolCallID, ToolName: m.ToolName,
+		Details: jsontext.Value(m.Details), Extra: jsontext.Value(m.Extra),
+	}
+	if m.Role == RoleAssistant || m.Usage != (Usage{}) {
+		j.Usage = &m.Usage
+	}
+	if m.Role == RoleToolResult {
+		j.IsError = &m.IsError
+	}
+	if !m.Time.IsZero() {
+		j.Timestamp = m.Time.UnixMilli()
+	}
+	return jsonx.Marshal(&j)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (m *Message) UnmarshalJSON(data []byte) error {
+	var j messageJSON
+	if err := jsonx.Unmarshal(data, &j); err != nil {
+		return err
+	}
+	*m = Message{
+		Role: j.Role, Content: j.Content, API: j.API, Provider: j.Provider, Model: j.Model,
+		StopReason: j.StopReason, ErrorMessage: j.ErrorMessage, ToolCallID: j.ToolCallID, ToolName: j.ToolName,
+		IsError: j.IsError != nil && *j.IsError, Details: json.RawMessage(j.Details), Extra: json.RawMessage(j.Extra),
+	}
+	if j.Usage != nil {
+		m.Usage = *j.Usage
+	}
+	if j.Timestamp != 0 {
+		m.Time = time.UnixMilli(j.Timestamp)
+	}
+	return nil
+}
+
+// Parts is content that can be read from JSON: a string, or an array of parts.
+// Parts of an unknown type are left out.
+type Parts []Part
+
+// partJSON has the fields of every kind of part. Those that a kind requires,
+// even when empty, are pointers.
+type partJSON struct {
+	Type              string         `json:"type"`
+	Text              *string        `json:"text,omitzero"`
+	TextSignature     string         `json:"textSignature,omitzero"`
+	Data              string         `json:"data,omitzero"`
+	MIMEType          string         `json:"mimeType,omitzero"`
+	Thinking          *string        `json:"thinking,omitzero"`
+	ThinkingSignature string         `json:"thinkingSignature,omitzero"`
+	Redacted          bool           `json:"redacted,omitzero"`
+	ID                string         `json:"id,omitzero"`
+	Name              string         `json:"name,omitzero"`
+	Arguments         jsontext.Value `json:"arguments,omitzero"`
+	ThoughtSignature  string         `json:"thoughtSignature,omitzero"`
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (ps *Parts) UnmarshalJSON(data []byte) error {
+	if jsontext.Value(data).Kind() == '"' {
+		var text string
+		err := jsonx.Unmarshal(data, &text)
+		*ps = Parts{Text{Text: text}}
+		return err
+	}
+	var parts []partJSON
+	if err := jsonx.Unmarshal(data, &parts); err != nil {
+		return err
+	}
+	*ps = nil
+	var empty string
+	for _, j := range parts {
+		switch j.Type {
+		case "text":
+			*ps = append(*ps, Text{*cmp.Or(j.Text, &empty), j.TextSignature})
+		case "image":
+			*ps = append(*ps, Image{j.MIMEType, j.Data})
+		case "thinking":
+			*ps = append(*ps, Thinking{*cmp.Or(j.Thinking, &empty), j.ThinkingSignature, j.Redacted})
+		case "toolCall":
+			*ps = append(*ps, ToolCall{j.ID, j.Name, string(j.Arguments), j.ThoughtSignature})
+		}
+	}
+	return nil
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (t Text) MarshalJSON() ([]byte, error) {
+	return jsonx.Marshal(&partJSON{Type: "text", Text: &t.Text, TextSignature: t.Signature})
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (i Image) MarshalJSON() ([]byte, error) {
+	return jsonx.Marshal(&partJSON{Type: "image", Data: i.Data, MIMEType: i.MIMEType})
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (t Thinking) MarshalJSON() ([]byte, error) {
+	return jsonx.Marshal(&partJSON{Type: "thinking", Thinking: &t.Text, ThinkingSignature: t.Signature, Redacted: t.Redacted})
+}
+
+// MarshalJSON implements [json.Marshaler]. Broken arguments are written as {}.
+func (c ToolCall) MarshalJSON() ([]byte, error) {
+	args, _ := c.Object()
+	return jsonx.Marshal(&partJSON{Type: "toolCall", ID: c.ID, Name: c.Name, Arguments: jsontext.Value(args), ThoughtSignature: c.Signature})
+}

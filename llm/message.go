@@ -1,0 +1,150 @@
+package llm
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tau/tau/internal/jsonx"
+)
+
+// A Role says who a message is from. A host may use roles of its own: a model
+// reads such a message as the user's, or not at all if it has no content.
+type Role string
+
+// The roles that models know.
+const (
+	RoleUser       Role = "user"
+	RoleAssistant  Role = "assistant"
+	RoleToolResult Role = "toolResult"
+)
+
+// A StopReason says why an assistant message ended.
+type StopReason string
+
+// The reasons to stop.
+const (
+	StopPending StopReason = "pending" // still streaming
+	StopDone    StopReason = "stop"
+	StopLength  StopReason = "length" // cut off by the output limit
+	StopToolUse StopReason = "toolUse"
+	StopError   StopReason = "error"
+	StopAborted StopReason = "aborted"
+)
+
+// A Message is one item of a conversation. Its JSON form is pi's.
+//
+// Copies share Content, so replace that slice instead of writing into it.
+type Message struct {
+	Role    Role
+	Content []Part
+	Time    time.Time
+
+	// Assistant messages. A tool result has Usage if the tool called a model.
+	API, Provider, Model string
+	Usage                Usage
+	StopReason           StopReason
+	ErrorMessage         string
+
+	// Tool results.
+	ToolCallID, ToolName string
+	IsError              bool
+
+	// Details is for programs and people. No model sees it.
+	Details json.RawMessage
+	// Extra is an object of further fields, which pass through JSON unchanged.
+	Extra json.RawMessage
+
+	memo *memo
+}
+
+// User returns a user message of text followed by more parts, such as images.
+func User(text string, more ...Part) Message {
+	return Message{Role: RoleUser, Content: append([]Part{Text{Text: text}}, more...), Time: time.Now()}
+}
+
+// Text returns the message's text parts, joined.
+func (m Message) Text() string { return JoinText(m.Content) }
+
+// ToolCalls returns the message's tool calls, in order.
+func (m Message) ToolCalls() []ToolCall {
+	var calls []ToolCall
+	for _, p := range m.Content {
+		if call, ok := p.(ToolCall); ok {
+			calls = append(calls, call)
+		}
+	}
+	return calls
+}
+
+// JoinText returns the text among parts, a line apart.
+func JoinText(parts []Part) string {
+	var texts []string
+	for _, p := range parts {
+		if t, ok := p.(Text); ok && t.Text != "" {
+			texts = append(texts, t.Text)
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// A Part is a [Text], an [Image], a [Thinking] or a [ToolCall].
+// Parts are immutable values, and comparable with ==.
+//
+// A Signature is a provider's opaque data, sent back only to the model that made it.
+type Part interface{ part() }
+
+// Text is plain text.
+type Text struct {
+	Text      string
+	Signature string
+}
+
+// Image is a picture.
+type Image struct {
+	MIMEType string
+	Data     string // standard base64
+}
+
+// Thinking is a model's reasoning. If it is Redacted, Signature holds all of it.
+type Thinking struct {
+	Text      string
+	Signature string
+	Redacted  bool
+}
+
+// ToolCall is a model's request to run a tool.
+type ToolCall struct {
+	ID, Name string
+	// Arguments is the text of a JSON object. Straight from a model, it may be broken.
+	Arguments string
+	Signature string
+}
+
+// Decode reads the arguments into v exactly as a typed tool does.
+func (c ToolCall) Decode(v any) error { return jsonx.Unmarshal([]byte(c.Arguments), v) }
+
+// Object returns the arguments as a compact JSON object, in a form that storing
+// and loading leave unchanged. No arguments at all are {}. So are broken ones,
+// which come with an error.
+func (c ToolCall) Object() (json.RawMessage, error) {
+	args, empty := jsontext.Value(strings.TrimSpace(c.Arguments)), json.RawMessage("{}")
+	if len(args) == 0 || string(args) == "null" {
+		return empty, nil
+	}
+	if err := args.Format(jsonx.Options); err != nil {
+		return empty, err
+	}
+	if args.Kind() != '{' {
+		return empty, errors.New("not a JSON object")
+	}
+	return json.RawMessage(args), nil
+}
+
+func (Text) part()     {}
+func (Image) part()    {}
+func (Thinking) part() {}
+func (ToolCall) part() {}

@@ -1,0 +1,112 @@
+// Package llm is tau's model layer: messages, the [Model] interface, usage and
+// typed errors. The packages below it speak the providers' wire APIs.
+package llm
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// A Model answers a conversation. It is safe for concurrent use.
+type Model interface {
+	Info() Info
+	// Generate returns the next assistant message, and does not change req.
+	// With an error, the message holds what had arrived, which is not an answer.
+	Generate(ctx context.Context, req Request) (Message, error)
+}
+
+// Func is the shape of [Model.Generate].
+type Func func(ctx context.Context, req Request) (Message, error)
+
+// Middleware stands around a model call. It may change the request or the
+// answer, and may call next any number of times.
+type Middleware func(ctx context.Context, req Request, next Func) (Message, error)
+
+// Wrap returns m with around applied to each of its calls.
+func Wrap(m Model, around Middleware) Model { return wrapped{m, around} }
+
+type wrapped struct {
+	Model
+	around Middleware
+}
+
+func (w wrapped) Generate(ctx context.Context, req Request) (Message, error) {
+	return w.around(ctx, req, w.Model.Generate)
+}
+
+// A Request is one question to a model. Zero fields take the model's defaults.
+type Request struct {
+	System   string
+	Messages []Message
+	Tools    []ToolSpec
+
+	Thinking    Level
+	MaxTokens   int
+	Temperature *float64
+	// Schema asks for an answer in JSON of this schema, where the API can enforce one.
+	Schema json.RawMessage
+	// CacheKey names the conversation, for APIs that route prompt caches by key.
+	CacheKey string
+
+	// OnDelta and OnNotice, if set, are called on Generate's goroutine.
+	OnDelta  func(Delta)
+	OnNotice func(Notice)
+}
+
+// Notify passes n to OnNotice, if that is set.
+func (r Request) Notify(n Notice) {
+	if r.OnNotice != nil {
+		r.OnNotice(n)
+	}
+}
+
+// A ToolSpec declares a tool to a model.
+type ToolSpec struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"parameters"` // JSON Schema of the arguments
+}
+
+// A DeltaType names a step in the growth of a part.
+type DeltaType string
+
+// Each part starts, grows by any number of deltas, and ends. Parts may interleave.
+const (
+	TextStart     DeltaType = "text_start"
+	TextDelta     DeltaType = "text_delta"
+	TextEnd       DeltaType = "text_end"
+	ThinkingStart DeltaType = "thinking_start"
+	ThinkingDelta DeltaType = "thinking_delta"
+	ThinkingEnd   DeltaType = "thinking_end"
+	ToolCallStart DeltaType = "toolcall_start"
+	ToolCallDelta DeltaType = "toolcall_delta"
+	ToolCallEnd   DeltaType = "toolcall_end"
+)
+
+// A Delta is a piece of an answer that is still arriving.
+type Delta struct {
+	Type  DeltaType
+	Index int    // of the part, in the message's Content
+	Text  string // on a delta: the text to append
+	Part  Part   // on an end: the whole part; on ToolCallStart: its ID and Name
+}
+
+// A NoticeKind says what a [Notice] announces.
+type NoticeKind int
+
+// After NoticeRetry and NoticeFallback the answer starts over: drop its deltas so far.
+const (
+	NoticeRetry     NoticeKind = iota + 1 // Err will be retried after Delay
+	NoticeFallback                        // Err sends the request on to Model
+	NoticeRateLimit                       // the request waits for Delay before it starts
+)
+
+// A Notice says why an answer is taking longer.
+type Notice struct {
+	Kind                 NoticeKind
+	Err                  error
+	Delay                time.Duration
+	Attempt, MaxAttempts int // count retries, from 1
+	Model                string
+}

@@ -1,0 +1,83 @@
+package llm
+
+// Usage counts the tokens of model calls. Input leaves out cached tokens,
+// Output includes Reasoning, and Total is the sum of the first four fields.
+type Usage struct {
+	Input      int  `json:"input"`
+	Output     int  `json:"output"`
+	CacheRead  int  `json:"cacheRead"`
+	CacheWrite int  `json:"cacheWrite"`
+	Reasoning  int  `json:"reasoning,omitzero"`
+	Total      int  `json:"totalTokens"`
+	Cost       Cost `json:"cost"`
+	// Estimated is set if the provider reported nothing, and the counts are tau's.
+	Estimated bool `json:"estimated,omitzero"`
+}
+
+// Cost is money spent, in the currency of the [Price].
+type Cost struct {
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cacheRead"`
+	CacheWrite float64 `json:"cacheWrite"`
+	Total      float64 `json:"total"`
+}
+
+// Price is the cost of a million tokens of each kind.
+type Price struct {
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cacheRead"`
+	CacheWrite float64 `json:"cacheWrite"`
+}
+
+// Add returns the sum of u and v.
+func (u Usage) Add(v Usage) Usage {
+	a, b := u.Cost, v.Cost
+	return Usage{
+		Input: u.Input + v.Input, Output: u.Output + v.Output,
+		CacheRead: u.CacheRead + v.CacheRead, CacheWrite: u.CacheWrite + v.CacheWrite,
+		Reasoning: u.Reasoning + v.Reasoning, Total: u.Total + v.Total, Estimated: u.Estimated || v.Estimated,
+		Cost: Cost{a.Input + b.Input, a.Output + b.Output, a.CacheRead + b.CacheRead, a.CacheWrite + b.CacheWrite, a.Total + b.Total},
+	}
+}
+
+// Priced returns u with Total and Cost worked out from its counts.
+func (u Usage) Priced(p Price) Usage {
+	cost := func(tokens int, price float64) float64 { return float64(tokens) * price / 1e6 }
+	c := Cost{Input: cost(u.Input, p.Input), Output: cost(u.Output, p.Output), CacheRead: cost(u.CacheRead, p.CacheRead), CacheWrite: cost(u.CacheWrite, p.CacheWrite)}
+	c.Total = c.Input + c.Output + c.CacheRead + c.CacheWrite
+	u.Total, u.Cost = u.Input+u.Output+u.CacheRead+u.CacheWrite, c
+	return u
+}
+
+// EstimateTokens guesses the size of messages without reading their text: four
+// bytes of UTF-8 to a token, and a flat rate for an image.
+func EstimateTokens(messages ...Message) int {
+	const imageBytes = 4 * 1200
+	var size int
+	for _, m := range messages {
+		for _, p := range m.Content {
+			switch p := p.(type) {
+			case Text:
+				size += len(p.Text)
+			case Thinking:
+				size += len(p.Text)
+			case ToolCall:
+				size += len(p.Name) + len(p.Arguments)
+			case Image:
+				size += imageBytes
+			}
+		}
+	}
+	return (size + 3) / 4
+}
+
+// EstimateTokens guesses the size of the whole request, as the function does.
+func (r Request) EstimateTokens() int {
+	size := len(r.System)
+	for _, t := range r.Tools {
+		size += len(t.Name) + len(t.Description) + len(t.Schema)
+	}
+	return size/4 + EstimateTokens(r.Messages...)
+}
