@@ -1,0 +1,211 @@
+// Package agent is tau's loop: ask a model, run the tools that it calls, and
+// ask again until it has answered. It knows no file, store or user interface;
+// everything else in tau is a [Tool], a [Hook] or a caller of this loop.
+package agent
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/tau/tau/internal/schema"
+	"github.com/tau/tau/llm"
+)
+
+// Config sets up an agent. Only Model is required.
+type Config struct {
+	Model  llm.Model
+	System string
+	Tools  []Tool
+	Hooks  []Hook
+	// Guards hold for this agent and for every agent that its tools run; see [WithGuards].
+	Guards []Hook
+
+	// Messages is the conversation to start from. Later, see [Agent.Messages].
+	Messages []llm.Message
+	// History, if set, saves each new message.
+	History History
+
+	Thinking    llm.Level
+	MaxTokens   int // of one reply
+	Temperature *float64
+	CacheKey    string // see [llm.Request]
+	Retry       llm.Retry
+
+	// Sequential runs the calls of a reply one after another, not side by side.
+	Sequential bool
+	// SteerAll and FollowUpAll deliver a whole queue at once, not a message at a time.
+	SteerAll, FollowUpAll bool
+	// MaxRepeats is how many turns in a row may do nothing but repeat earlier calls
+	// and results before the run ends with [ErrStuck]. The model is warned halfway.
+	// The default is 20, or 250 while all calls are of Repeatable tools and
+	// succeed, as when it polls a file. Negative means no limit.
+	MaxRepeats int
+}
+
+// History saves messages as the loop makes them.
+type History interface {
+	// AppendMessage returns once m is safe. An error ends the run. The context is
+	// never cancelled, so that an aborted run is saved too.
+	AppendMessage(ctx context.Context, m llm.Message) error
+}
+
+// A Result is the outcome of a prompt. With an error, it holds the work until then.
+type Result struct {
+	Text       string         // of the model's last reply
+	StopReason llm.StopReason // of the same
+	Messages   []llm.Message  // all that was added to history, from the prompt on
+	Usage      llm.Usage      // of those messages
+	Turns      int
+}
+
+var (
+	// ErrBusy is returned for a prompt while another is running.
+	ErrBusy = errors.New("the agent is busy: steer it, queue a follow-up, or wait")
+	// ErrStuck ends a run that goes round in circles; see [Config.MaxRepeats].
+	ErrStuck = errors.New("the model is stuck in a loop: it keeps repeating the same tool calls with the same results")
+)
+
+// An Agent holds one conversation, and works on one prompt at a time.
+// Its methods are safe for concurrent use. An idle agent has no goroutine.
+type Agent struct {
+	bus bus
+
+	mu                 sync.Mutex
+	config             Config
+	messages           []llm.Message
+	callIDs            map[string]bool // those in messages
+	schemas            map[string]*schema.Schema
+	steering, followUp []llm.Message
+	work               *work // nil while idle
+}
+
+// work is one stretch of being busy.
+type work struct {
+	abort context.CancelFunc
+	done  chan struct{}
+}
+
+// New returns an idle agent. A fault in c is reported by the first prompt.
+func New(c Config) *Agent {
+	a := &Agent{config: c, schemas: map[string]*schema.Schema{}}
+	a.bus.free.L = &a.bus.mu
+	a.config.Messages = nil
+	a.SetMessages(c.Messages)
+	return a
+}
+
+// Config returns the current configuration, without Messages.
+// Treat its slices as read-only.
+func (a *Agent) Config() Config {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.config
+}
+
+// Configure changes the configuration, from the next model call on. The function
+// must replace slices instead of writing into them, and must not call the agent.
+func (a *Agent) Configure(change func(*Config)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	change(&a.config)
+}
+
+// Messages returns a copy of the conversation.
+func (a *Agent) Messages() []llm.Message {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.messages)
+}
+
+// SetMessages replaces the conversation, and does not tell [History].
+// Call it while the agent is idle, or from a Model hook.
+func (a *Agent) SetMessages(messages []llm.Message) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.messages, a.callIDs = make([]llm.Message, 0, len(messages)), map[string]bool{}
+	for _, m := range messages {
+		a.remember(m)
+	}
+}
+
+// remember needs a.mu.
+func (a *Agent) remember(m llm.Message) {
+	a.messages = append(a.messages, m.Memoized())
+	for _, call := range m.ToolCalls() {
+		a.callIDs[call.ID] = true
+	}
+}
+
+// Append saves m and adds it to the conversation, without asking the model.
+// During a run, the model reads it with its next request.
+func (a *Agent) Append(ctx context.Context, m llm.Message) error {
+	a.Emit(MessageStart{m})
+	err := a.save(ctx, m)
+	a.Emit(MessageEnd{m})
+	return err
+}
+
+// save keeps m in memory only if History took it, so that the two never differ.
+func (a *Agent) save(ctx context.Context, m llm.Message) error {
+	if h := a.Config().History; h != nil {
+		if err := h.AppendMessage(context.WithoutCancel(ctx), m); err != nil {
+			return err
+		}
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.remember(m)
+	return nil
+}
+
+// Subscribe calls f for each event until cancel is called. Calls come one at a
+// time, in order, and hold up the run; a prompt returns after its last one.
+// f may call any method but those that wait: Prompt, Send, Stream, Do and Wait.
+func (a *Agent) Subscribe(f func(Event)) (cancel func()) { return a.bus.subscribe(f) }
+
+// Emit adds an event to the agent's stream.
+func (a *Agent) Emit(e Event) {
+	a.bus.add(e)
+	a.bus.flush(false)
+}
+
+// Busy reports whether the agent is at work.
+func (a *Agent) Busy() bool { return a.current() != nil }
+
+// Abort cancels the work in hand, if any, and does not wait for it to end.
+// Queued messages stay queued.
+func (a *Agent) Abort() {
+	if w := a.current(); w != nil {
+		w.abort()
+	}
+}
+
+// Wait returns once the work in hand, if any, has ended.
+func (a *Agent) Wait(ctx context.Context) error {
+	w := a.current()
+	if w == nil {
+		return nil
+	}
+	select {
+	case <-w.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (a *Agent) current() *work {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.work
+}
+
+type agentKey struct{}
+
+// From returns the agent that is running the calling hook or tool, or nil.
+func From(ctx context.Context) *Agent {
+	a, _ := ctx.Value(agentKey{}).(*Agent)
+	return a
+}

@@ -1,0 +1,70 @@
+package agent
+
+import (
+	"slices"
+	"sync"
+)
+
+// A bus hands events to subscribers: one at a time, in order, with no lock held.
+// It has no goroutine; a sender that finds it free delivers what is pending.
+type bus struct {
+	mu          sync.Mutex
+	free        sync.Cond
+	delivering  bool
+	pending     []Event
+	subscribers []*func(Event) // replaced, never changed in place
+}
+
+func (b *bus) subscribe(f func(Event)) (cancel func()) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.subscribers = append(slices.Clip(b.subscribers), &f)
+	return func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.subscribers = slices.DeleteFunc(slices.Clone(b.subscribers), func(g *func(Event)) bool { return g == &f })
+	}
+}
+
+// add fixes e's place in the order. The caller may hold a lock, and calls flush later.
+func (b *bus) add(e Event) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pending = append(b.pending, e)
+}
+
+// send returns once e is delivered, so a slow subscriber slows the sender.
+func (b *bus) send(e Event) {
+	b.add(e)
+	b.flush(true)
+}
+
+// flush delivers what is pending. If another goroutine is at it, flush waits
+// only if told to: a subscriber that waited would wait for itself.
+func (b *bus) flush(wait bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for b.delivering {
+		if !wait {
+			return
+		}
+		b.free.Wait()
+	}
+	b.delivering = true
+	defer func() {
+		clear(b.pending)
+		b.delivering, b.pending = false, b.pending[:0]
+		b.free.Broadcast()
+	}()
+	for i := 0; i < len(b.pending); i++ {
+		b.deliver(b.pending[i], b.subscribers)
+	}
+}
+
+func (b *bus) deliver(e Event, to []*func(Event)) {
+	b.mu.Unlock()
+	defer b.mu.Lock()
+	for _, f := range to {
+		(*f)(e)
+	}
+}

@@ -1,0 +1,88 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tau/tau/llm"
+)
+
+// generate asks the model, through hooks, retries and guards, in that order.
+// Even with an error it returns a message for history, which says what happened.
+func (r *run) generate(ctx context.Context, c Config) (llm.Message, error) {
+	info := c.Model.Info()
+	s := stream{bus: &r.bus, blank: llm.Message{
+		Role: llm.RoleAssistant, Time: time.Now(), StopReason: llm.StopPending, API: info.API, Provider: info.Provider, Model: info.ID,
+	}}
+	req := llm.Request{
+		System: c.System, Messages: r.Messages(), Thinking: info.Clamp(c.Thinking),
+		MaxTokens: c.MaxTokens, Temperature: c.Temperature, CacheKey: c.CacheKey, OnDelta: s.delta, OnNotice: s.notice,
+	}
+	for _, t := range c.Tools {
+		req.Tools = append(req.Tools, t.Spec())
+	}
+	call := wrapModel(c.Hooks, llm.Wrap(Guarded(c.Model), c.Retry.Do).Generate)
+	reply, err := recovered(func() (llm.Message, error) { return call(ctx, req) })
+
+	if reply.Role == "" {
+		content := reply.Content
+		reply = s.blank
+		reply.Content, reply.StopReason = content, llm.StopDone
+	}
+	if err != nil {
+		// Calls from a failed reply never run. Its text is kept only if the user
+		// stopped it, and so may want to refer to it.
+		reply.StopReason, reply.ErrorMessage = llm.StopError, err.Error()
+		aborted := ctx.Err() != nil
+		reply.Content = slices.DeleteFunc(slices.Clone(reply.Content), func(p llm.Part) bool {
+			_, isCall := p.(llm.ToolCall)
+			return isCall || !aborted
+		})
+		if aborted {
+			reply.StopReason, err = llm.StopAborted, ctx.Err()
+		}
+	}
+	s.start()
+	if s.retries > 0 {
+		r.bus.send(RetryEnd{Success: err == nil, Attempt: s.retries, Error: reply.ErrorMessage})
+	}
+	reply.Time = cmp.Or(reply.Time, s.blank.Time)
+	return reply, err
+}
+
+// A stream turns the callbacks of one model call into events.
+type stream struct {
+	bus     *bus
+	blank   llm.Message
+	started bool
+	retries int
+}
+
+// start is late, so that what a hook does before the call, such as compaction,
+// does not fall inside the message.
+func (s *stream) start() {
+	if !s.started {
+		s.started = true
+		s.bus.send(MessageStart{s.blank})
+	}
+}
+
+func (s *stream) delta(d llm.Delta) {
+	s.start()
+	s.bus.send(MessageUpdate{d})
+}
+
+func (s *stream) notice(n llm.Notice) {
+	switch n.Kind {
+	case llm.NoticeRetry:
+		s.started, s.retries = false, n.Attempt
+		s.bus.send(RetryStart{n.Attempt, n.MaxAttempts, n.Delay.Milliseconds(), n.Err.Error()})
+	case llm.NoticeFallback:
+		s.started = false
+		s.bus.send(Fallback{n.Model, n.Err.Error()})
+	case llm.NoticeRateLimit:
+		s.bus.send(RateLimitWait{n.Delay.Milliseconds()})
+	}
+}

@@ -1,0 +1,95 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tau/tau/llm"
+)
+
+// A run is the work on one prompt.
+type run struct {
+	*Agent
+	result  Result
+	repeats repeats
+}
+
+// run passes prompt through the Run hooks and into the loop.
+func (a *Agent) run(ctx context.Context, prompt []llm.Message) (Result, error) {
+	c := a.Config()
+	if c.Model == nil {
+		return Result{}, errors.New("the agent has no model: set Config.Model")
+	}
+	if err := CheckTools(c.Tools); err != nil {
+		return Result{}, err
+	}
+	return wrapRun(slices.Concat(c.Hooks, guardsOf(ctx)), func(ctx context.Context, prompt []llm.Message) (Result, error) {
+		r := &run{Agent: a}
+		a.bus.send(Start{})
+		err := r.loop(ctx, prompt)
+		a.bus.send(End{Messages: r.result.Messages})
+		return r.result, err
+	})(ctx, prompt)
+}
+
+// loop takes turns until the model calls no tool and nobody steers.
+func (r *run) loop(ctx context.Context, input []llm.Message) error {
+	if err := r.closeOpenCalls(ctx, len(input) == 0); err != nil {
+		return err
+	}
+	input = slices.Concat(input, r.takeSteering())
+	for {
+		r.bus.send(TurnStart{})
+		reply, results, err := r.turn(ctx, input)
+		r.bus.send(TurnEnd{reply, results})
+		if err != nil {
+			return err
+		}
+		if len(results) > 0 {
+			if err := cmp.Or(ctx.Err(), r.repeats.err()); err != nil {
+				return err
+			}
+		}
+		if ctx.Err() != nil {
+			return nil // aborted too late to matter; steering stays queued
+		}
+		if input = r.takeSteering(); len(input) == 0 && len(results) == 0 {
+			return nil
+		}
+	}
+}
+
+// turn records input, gets one reply, and runs the calls in it.
+func (r *run) turn(ctx context.Context, input []llm.Message) (reply llm.Message, results []llm.Message, err error) {
+	for _, m := range input {
+		if err := r.record(ctx, m); err != nil {
+			return reply, nil, err
+		}
+	}
+	c := r.Config()
+	reply, err = r.generate(ctx, c)
+	calls := r.admit(&reply)
+	if err := cmp.Or(r.finish(ctx, reply), err); err != nil {
+		return reply, nil, err
+	}
+	results, err = r.runCalls(ctx, r.Config(), calls)
+	return reply, results, err
+}
+
+// record adds a whole message to history.
+func (r *run) record(ctx context.Context, m llm.Message) error {
+	r.bus.send(MessageStart{m})
+	return r.finish(ctx, m)
+}
+
+// finish adds a message that has started to history.
+func (r *run) finish(ctx context.Context, m llm.Message) error {
+	if err := r.save(ctx, m); err != nil {
+		return err
+	}
+	r.result.add(m)
+	r.bus.send(MessageEnd{m})
+	return nil
+}

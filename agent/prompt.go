@@ -1,0 +1,179 @@
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/tau/tau/llm"
+)
+
+// Prompt sends text, and any further parts such as images; see [Agent.Send].
+func (a *Agent) Prompt(ctx context.Context, text string, more ...llm.Part) (Result, error) {
+	return a.Send(ctx, llm.User(text, more...))
+}
+
+// Send adds messages to the conversation, and returns once the model has
+// answered them and all that was queued meanwhile. After [Agent.Abort], the
+// error is [context.Canceled]. Whatever the error, the conversation can go on.
+//
+// With no message, Send delivers what is queued, or else takes up a conversation
+// that was cut short. If there is neither, it does nothing.
+func (a *Agent) Send(ctx context.Context, messages ...llm.Message) (Result, error) {
+	wait, err := a.Begin(ctx, messages...)
+	if err != nil {
+		return Result{}, err
+	}
+	return wait()
+}
+
+// Begin is [Agent.Send] in two steps, for a caller that must know that a prompt
+// is accepted before it runs. It makes the agent busy, or returns [ErrBusy].
+// The caller must then call run, once, on any goroutine.
+func (a *Agent) Begin(ctx context.Context, messages ...llm.Message) (run func() (Result, error), err error) {
+	return a.begin(ctx, func(ctx context.Context) (Result, error) {
+		if len(messages) == 0 && !a.unfinished() {
+			return Result{}, nil
+		}
+		return a.run(ctx, messages)
+	})
+}
+
+// Do calls f in place of a prompt, for work that no run may overlap, such as
+// rewriting history. The agent is busy meanwhile, Abort cancels f's context, and
+// messages that are queued meanwhile are answered before Do returns.
+func (a *Agent) Do(ctx context.Context, f func(context.Context) error) error {
+	run, err := a.begin(ctx, func(ctx context.Context) (Result, error) { return Result{}, f(ctx) })
+	if err == nil {
+		_, err = run()
+	}
+	return err
+}
+
+func (a *Agent) begin(ctx context.Context, first func(context.Context) (Result, error)) (func() (Result, error), error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.work != nil {
+		return nil, ErrBusy
+	}
+	ctx, abort := context.WithCancel(context.WithValue(WithGuards(ctx, a.config.Guards...), agentKey{}, a))
+	w := &work{abort, make(chan struct{})}
+	a.work = w
+	return func() (Result, error) {
+		defer close(w.done)
+		defer a.bus.flush(true)
+		defer abort()
+		total, err := recovered(func() (Result, error) { return first(ctx) })
+		for {
+			prompt := a.nextOrSettle(ctx, err)
+			if prompt == nil {
+				return total, err
+			}
+			var more Result
+			more, err = recovered(func() (Result, error) { return a.run(ctx, prompt) })
+			total.add(more.Messages...)
+		}
+	}, nil
+}
+
+// nextOrSettle returns the next queued prompt, or else makes the agent idle.
+// One lock covers both, so that no message slips in between and is left waiting.
+func (a *Agent) nextOrSettle(ctx context.Context, err error) []llm.Message {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err == nil && ctx.Err() == nil {
+		if prompt := a.takeNext(); prompt != nil {
+			return prompt
+		}
+	}
+	a.work = nil
+	a.bus.add(Settled{Aborted: ctx.Err() != nil, Err: err})
+	return nil
+}
+
+// unfinished reports whether nothing is queued and the model owes an answer.
+func (a *Agent) unfinished() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.messages) == 0 || len(a.steering)+len(a.followUp) > 0 {
+		return false
+	}
+	last := a.messages[len(a.messages)-1]
+	return last.Role != llm.RoleAssistant || len(last.ToolCalls()) > 0 ||
+		last.StopReason == llm.StopError || last.StopReason == llm.StopAborted
+}
+
+// Stream is [Agent.Prompt] as a sequence of events. If the prompt fails, the last
+// pair holds the error. The run waits for each pass of the loop's body, which may
+// call what a subscriber may. Leaving the loop aborts the run.
+func (a *Agent) Stream(ctx context.Context, text string, more ...llm.Part) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		run, err := a.Begin(ctx, llm.User(text, more...))
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		// Events come from several goroutines, and the body must run on this one.
+		events, seen, left, ended := make(chan Event), make(chan struct{}), make(chan struct{}), make(chan struct{})
+		unsubscribe := a.Subscribe(func(e Event) {
+			select {
+			case events <- e:
+				<-seen
+			case <-left:
+			}
+		})
+		go func() {
+			defer close(ended)
+			_, err = run()
+		}()
+		defer func() {
+			cancel()
+			unsubscribe()
+			close(left)
+			close(seen)
+			<-ended
+		}()
+		for {
+			select {
+			case e := <-events:
+				if !yield(e, nil) {
+					return
+				}
+				seen <- struct{}{}
+			case <-ended:
+				if err != nil {
+					yield(nil, err)
+				}
+				return
+			}
+		}
+	}
+}
+
+// add counts messages into the result.
+func (r *Result) add(messages ...llm.Message) {
+	r.Messages = append(slices.Grow(r.Messages, len(messages)), messages...)
+	for _, m := range messages {
+		r.Usage = r.Usage.Add(m.Usage)
+		if m.Role == llm.RoleAssistant {
+			r.Text, r.StopReason = m.Text(), m.StopReason
+			r.Turns++
+		}
+	}
+}
+
+// ErrPanic is wrapped by the error that stands for a panic in a tool, hook or model.
+var ErrPanic = errors.New("panic")
+
+func recovered[T any](f func() (T, error)) (value T, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("%w: %v", ErrPanic, p)
+		}
+	}()
+	return f()
+}
