@@ -1,0 +1,91 @@
+package textfile
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// FrontMatter reads the YAML between the --- lines that may open a Markdown text
+// into v, and returns the trimmed rest. Top-level keys are read in lower case.
+// A value such as "Use when: x", which strict YAML refuses, is taken as text.
+func FrontMatter(path, text string, v any) (body string, err error) {
+	var head []string
+	offset, open := 0, false
+	for line := range strings.Lines(text) {
+		offset += len(line)
+		fence := strings.TrimRight(line, " \t\n") == "---"
+		switch {
+		case open && fence:
+			return strings.TrimSpace(text[offset:]), decodeYAML(path, head, v)
+		case open:
+			head = append(head, line)
+		case fence || strings.TrimSpace(line) == "":
+			head, open = append(head, "\n"), fence // keeps YAML's line numbers true
+		default:
+			return strings.TrimSpace(text), nil
+		}
+	}
+	if open {
+		return "", &Error{Path: path, Err: errors.New("the front matter has no closing --- line")}
+	}
+	return "", nil
+}
+
+func decodeYAML(path string, lines []string, v any) error {
+	var doc yaml.Node
+	err := yaml.Unmarshal([]byte(strings.Join(lines, "")), &doc)
+	if err != nil && yaml.Unmarshal([]byte(quoteValues(lines)), &doc) == nil {
+		err = nil
+	}
+	if err == nil && len(doc.Content) > 0 {
+		pairs := doc.Content[0].Content
+		for i := 0; i < len(pairs); i += 2 {
+			pairs[i].Value = strings.ToLower(pairs[i].Value)
+		}
+		err = doc.Decode(v)
+	}
+	if err != nil {
+		return &Error{Path: path, Err: fmt.Errorf("bad front matter: %s", strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " "))}
+	}
+	return nil
+}
+
+// quoteValues quotes the top-level, one-line values that are not YAML as they stand.
+func quoteValues(lines []string) string {
+	var b strings.Builder
+	for _, line := range lines {
+		key, value, ok := strings.Cut(line, ": ")
+		if ok && !strings.ContainsAny(key, " \t") && yaml.Unmarshal([]byte(line), new(yaml.Node)) != nil {
+			line = key + ": " + strconv.Quote(strings.TrimSpace(value)) + "\n"
+		}
+		b.WriteString(line)
+	}
+	return b.String()
+}
+
+// A List is a list in front matter, written as a YAML sequence or as text with commas.
+type List []string
+
+// UnmarshalYAML implements [yaml.Unmarshaler].
+func (l *List) UnmarshalYAML(n *yaml.Node) error {
+	if n.Kind != yaml.ScalarNode {
+		return n.Decode((*[]string)(l))
+	}
+	*l = SplitList(n.Value)
+	return nil
+}
+
+// SplitList returns the trimmed, non-empty items of a comma-separated list. It is never nil.
+func SplitList(text string) []string {
+	items := []string{}
+	for item := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '，' || r == '、' }) {
+		if item = strings.TrimSpace(item); item != "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
