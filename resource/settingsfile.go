@@ -1,0 +1,103 @@
+package resource
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/tau/tau/internal/suggest"
+	"github.com/tau/tau/internal/textfile"
+)
+
+// Settings reads the user's settings.json and then, if trusted, the project's over
+// it. Objects merge, and lists of resources add up. A broken file is an error,
+// because to go on without it could drop a rule that the user relies on.
+func (f Folders) Settings() (*Settings, error) {
+	var s Settings
+	for _, path := range slices.Backward(f.In("settings.json")) {
+		before := s
+		if err := s.read(path); err != nil {
+			return nil, err
+		}
+		if filepath.Dir(path) != f.Agent {
+			s.HTTPProxy, s.DefaultProjectTrust = before.HTTPProxy, before.DefaultProjectTrust
+		}
+	}
+	return &s, nil
+}
+
+// SaveSetting sets one setting in the user's file, such as "compaction.enabled",
+// or removes it if value is nil. The rest of the file stays as it is.
+func (f Folders) SaveSetting(key string, value any) error {
+	return textfile.SetJSON(filepath.Join(f.Agent, "settings.json"), value, strings.Split(key, ".")...)
+}
+
+func (s *Settings) read(path string) error {
+	text, err := textfile.Read(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	lists := []*Paths{&s.Extensions, &s.Skills, &s.Prompts, &s.Themes}
+	tools, earlier := s.DefaultTools, make([]Paths, len(lists))
+	s.DefaultTools = nil
+	for i, list := range lists {
+		earlier[i], *list = *list, nil
+	}
+
+	var members map[string]any
+	if err := textfile.DecodeJSON(path, text, &members); err != nil {
+		return err
+	}
+	if err := textfile.DecodeJSON(path, text, s); err != nil {
+		return err
+	}
+
+	for i, list := range lists {
+		*list = slices.Concat(list.resolve(filepath.Dir(path)), earlier[i])
+	}
+	switch changes := s.DefaultTools; {
+	case changes == nil:
+		s.DefaultTools = tools
+	case len(changes) == 0 || slices.ContainsFunc(changes, func(name string) bool { sign, _ := cutSign(name); return sign == "" }):
+	case tools != nil && len(tools) == 0: // changes to no tools, not to the default ones
+		s.DefaultTools = append([]string{"-*"}, changes...)
+	default:
+		s.DefaultTools = slices.Concat(tools, changes)
+	}
+	return s.check(path, "", members, reflect.TypeFor[Settings]())
+}
+
+// check warns of members that t lacks, and refuses a word outside a oneof tag.
+func (s *Settings) check(path, prefix string, members map[string]any, t reflect.Type) error {
+	fields := map[string]reflect.StructField{}
+	for field := range t.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		fields[name] = field
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		field, known := fields[name]
+		if !known && !slices.Contains(unused, prefix+name) {
+			s.Warnings = append(s.Warnings, fmt.Errorf("%s: unknown setting %q%s", path, prefix+name, suggest.Hint(name, slices.Sorted(maps.Keys(fields)))))
+		}
+		switch value := members[name].(type) {
+		case string:
+			if words := strings.Fields(field.Tag.Get("oneof")); len(words) > 0 && !slices.Contains(words, value) {
+				return fmt.Errorf("%s: %s is %q, and must be one of: %s", path, prefix+name, value, strings.Join(words, ", "))
+			}
+		case map[string]any:
+			if known && field.Type.Kind() == reflect.Struct {
+				if err := s.check(path, prefix+name+".", value, field.Type); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
