@@ -1,0 +1,124 @@
+// Package app turns configuration into sessions. It is the only reader of flags,
+// variables and settings, so that each of them holds in every front end.
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/resource"
+)
+
+// An App is the configuration of one process in one working folder, and what its
+// sessions share. Its methods are safe for concurrent use.
+type App struct {
+	Options  Options
+	Folders  resource.Folders
+	Settings *resource.Settings
+	Env      *Env
+	Vars     Vars
+
+	closers
+
+	// What sessions share. Each is made when first needed.
+	resources lazy[resource.Set]
+}
+
+// Open reads the configuration, and fails on a bad value. It starts nothing.
+func Open(ctx context.Context, o Options) (*App, error) {
+	folders, err := resource.UserFolders(cmp.Or(o.Dir, "."))
+	if err != nil {
+		return nil, err
+	}
+	if o.AgentDir != "" {
+		folders.Agent = fsx.Resolve(folders.Work, o.AgentDir)
+	}
+	a := &App{Options: o, Folders: folders, Env: &Env{}}
+	if a.Settings, err = folders.Settings(); err != nil {
+		return nil, err
+	}
+	if o.EnvFile != "" {
+		if err := a.Env.add(fsx.Resolve(folders.Work, o.EnvFile)); err != nil {
+			return nil, fmt.Errorf("--env-file: %w", err)
+		}
+	}
+	if err := a.readProject(ctx); err != nil {
+		return nil, err
+	}
+	if a.Vars, err = readVars(a.Env, folders.Work); err != nil {
+		return nil, err
+	}
+	a.Warn(a.Settings.Warnings...)
+	return a, a.useProxy()
+}
+
+// useProxy goes through the environment, where net/http and child processes both look.
+func (a *App) useProxy() error {
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY"} {
+		if a.Settings.HTTPProxy != "" && os.Getenv(name) == "" {
+			if err := os.Setenv(name, a.Settings.HTTPProxy); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Warn reports faults that cost only themselves. It skips nil.
+func (a *App) Warn(faults ...error) {
+	for _, err := range faults {
+		if err != nil && a.Options.Warn != nil {
+			a.Options.Warn(err)
+		}
+	}
+}
+
+// Path returns a path that the user typed as an absolute one.
+func (a *App) Path(path string) string { return fsx.Resolve(a.Folders.Work, path) }
+
+// File returns the path of name in the agent folder.
+func (a *App) File(name string) string { return filepath.Join(a.Folders.Agent, name) }
+
+// lazy holds a value that is made once, when first needed.
+type lazy[T any] struct {
+	once  sync.Once
+	value T
+	err   error
+}
+
+func (l *lazy[T]) get(create func() (T, error)) (T, error) {
+	l.once.Do(func() { l.value, l.err = create() })
+	return l.value, l.err
+}
+
+type closers struct {
+	mu    sync.Mutex
+	funcs []func() error
+}
+
+// onClose has Close call f.
+func (c *closers) onClose(f func() error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.funcs = append(c.funcs, f)
+}
+
+// Close ends all that was started, the latest first. A second call does nothing.
+func (c *closers) Close() error {
+	c.mu.Lock()
+	funcs := c.funcs
+	c.funcs = nil
+	c.mu.Unlock()
+	var faults []error
+	for _, f := range slices.Backward(funcs) {
+		faults = append(faults, f())
+	}
+	return errors.Join(faults...)
+}

@@ -1,0 +1,51 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/tau/tau/resource"
+)
+
+// A TrustFunc decides whether a project's files, which are listed, may be read.
+type TrustFunc func(ctx context.Context, folders resource.Folders, files []string) (bool, error)
+
+// readProject decides whether the project is trusted and, if so, reads its
+// settings over the user's, and its .env.
+func (a *App) readProject(ctx context.Context) (err error) {
+	files := a.Folders.NeedsTrust()
+	env, hasEnv := projectEnv(a.Folders.Work)
+	if hasEnv {
+		files = append(files, env)
+	}
+	if a.Folders.Trusted, err = a.trusts(ctx, files); err != nil || !a.Folders.Trusted || len(files) == 0 {
+		return err
+	}
+	if a.Settings, err = a.Folders.Settings(); err != nil || !hasEnv {
+		return err
+	}
+	return a.Env.add(env)
+}
+
+func (a *App) trusts(ctx context.Context, files []string) (bool, error) {
+	if a.Options.Approve || a.Options.NoApprove {
+		return !a.Options.NoApprove, nil
+	}
+	if trusted, saved, err := a.Folders.SavedTrust(); saved || err != nil {
+		return trusted, err
+	}
+	switch policy := a.Settings.DefaultProjectTrust; {
+	case policy == "always" || policy == "never" || len(files) == 0:
+		return policy == "always", nil
+	case a.Options.AskTrust != nil:
+		return a.Options.AskTrust(ctx, a.Folders, files)
+	}
+	names := make([]string, len(files))
+	for i, file := range files {
+		names[i], _ = filepath.Rel(a.Folders.Work, file) // both are absolute
+	}
+	a.Warn(fmt.Errorf("this project is not trusted, so tau did not read %s: pass --approve to read them, or --no-approve to go without", strings.Join(names, ", ")))
+	return false, nil
+}
