@@ -1,0 +1,202 @@
+package graph
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/tau/tau/internal/jsonx"
+)
+
+const formatVersion = 1
+
+// A frame is how far one graph has come.
+type frame struct {
+	State json.RawMessage      `json:"state"` // before the step in hand
+	Next  string               `json:"nextNode"`
+	Fork  []string             `json:"fork,omitzero"` // if set, these run before Next
+	Steps int                  `json:"steps"`
+	Nodes map[string]*progress `json:"nodes,omitzero"` // of the step in hand
+}
+
+// progress is how far one node has come.
+type progress struct {
+	Done    json.RawMessage   `json:"done,omitzero"` // the state that a branch left
+	Answers []json.RawMessage `json:"answers,omitzero"`
+	Asked   *Interrupt        `json:"interrupt,omitzero"`
+	Inner   *frame            `json:"graph,omitzero"`
+}
+
+// waiting returns the nodes that wait for an answer, those of inner graphs too.
+func (f *frame) waiting() []*progress {
+	if f == nil {
+		return nil
+	}
+	var found []*progress
+	for _, name := range slices.Sorted(maps.Keys(f.Nodes)) {
+		p := f.Nodes[name]
+		if p.Asked != nil {
+			found = append(found, p)
+		}
+		found = append(found, p.Inner.waiting()...)
+	}
+	return found
+}
+
+// A checkpoint is one run, as it is stored.
+type checkpoint struct {
+	Version int `json:"version"`
+	frame
+
+	mu       sync.Mutex // guards all frames, and orders saves
+	store    Store
+	id       string
+	revision int
+}
+
+// update changes the checkpoint and saves it, even if the run is being cancelled:
+// work that is done must stay done.
+func (c *checkpoint) update(ctx context.Context, change func()) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	if c.store == nil {
+		return nil
+	}
+	data, err := jsonx.Marshal(c)
+	if err != nil {
+		return err
+	}
+	return c.save(ctx, data)
+}
+
+func (c *checkpoint) save(ctx context.Context, data []byte) error {
+	if err := c.store.SaveCheckpoint(context.WithoutCancel(ctx), c.id, c.revision, data); err != nil {
+		return fmt.Errorf("saving run %q: %w", c.id, err)
+	}
+	c.revision++
+	return nil
+}
+
+func load(ctx context.Context, store Store, id string) (*checkpoint, error) {
+	if store == nil {
+		return nil, errNoStore
+	}
+	data, revision, err := store.LoadCheckpoint(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	if data == nil {
+		return nil, fmt.Errorf("%w: %q", ErrNotFound, id)
+	}
+	c := &checkpoint{store: store, id: id, revision: revision}
+	if err := jsonx.Unmarshal(data, c); err != nil {
+		return nil, fmt.Errorf("the checkpoint of run %q is damaged: %w", id, err)
+	}
+	if c.Version != formatVersion {
+		return nil, fmt.Errorf("the checkpoint of run %q has format %d, and this tau reads %d", id, c.Version, formatVersion)
+	}
+	return c, nil
+}
+
+// An Interrupt is a question that a run waits on.
+type Interrupt struct {
+	ID    string          `json:"id"` // no other question of the run has it
+	Node  string          `json:"node"`
+	Value json.RawMessage `json:"value"`
+}
+
+// A scope is one call of a node. It travels in that call's context.
+type scope struct {
+	context.Context
+	run   *checkpoint
+	frame *frame
+	outer *scope // the node that this one's graph runs in, if any
+	name  string
+	asks  int
+}
+
+type scopeKey struct{}
+
+func (s *scope) Value(key any) any {
+	if key == (scopeKey{}) {
+		return s
+	}
+	return s.Context.Value(key)
+}
+
+// path names this call among all of the run.
+func (s *scope) path() string {
+	path := fmt.Sprintf("%s@%d", s.name, s.frame.Steps)
+	if s.outer != nil {
+		return s.outer.path() + "/" + path
+	}
+	return path
+}
+
+// progress needs run.mu.
+func (s *scope) progress() *progress {
+	if s.frame.Nodes == nil {
+		s.frame.Nodes = map[string]*progress{}
+	}
+	if s.frame.Nodes[s.name] == nil {
+		s.frame.Nodes[s.name] = &progress{}
+	}
+	return s.frame.Nodes[s.name]
+}
+
+// saved returns a copy of what is known of this call.
+func (s *scope) saved() progress {
+	s.run.mu.Lock()
+	defer s.run.mu.Unlock()
+	if p := s.frame.Nodes[s.name]; p != nil {
+		return *p
+	}
+	return progress{}
+}
+
+var (
+	errPaused  = errors.New("the run is paused for an answer")
+	errNoStore = errors.New("the graph has no store: set Config.Store")
+)
+
+// Ask pauses the calling node with a question. The node must return the error.
+// Once [Graph.Resume] has the answer, the node runs again from its start, and this
+// call returns it; so ask first, and act afterwards. A node may ask several
+// times, in a fixed order.
+//
+// An answer that does not fit T leaves the question open, and Resume returns an error.
+func Ask[T any](ctx context.Context, question any) (answer T, err error) {
+	s, ok := ctx.Value(scopeKey{}).(*scope)
+	if !ok {
+		return answer, errors.New("graph.Ask needs the context of a node")
+	}
+	if s.run.store == nil {
+		return answer, errNoStore
+	}
+	number, outcome := s.asks, errPaused
+	if p := s.saved(); p.Asked != nil {
+		return answer, errPaused
+	} else if number < len(p.Answers) {
+		if err = jsonx.Unmarshal(p.Answers[number], &answer); err == nil {
+			s.asks++
+			return answer, nil
+		}
+		outcome = fmt.Errorf("%w: %w", ErrAnswer, err)
+	}
+	value, err := jsonx.Marshal(question)
+	if err == nil {
+		err = s.run.update(ctx, func() {
+			p := s.progress()
+			p.Answers, p.Asked = p.Answers[:number], &Interrupt{fmt.Sprintf("%s#%d", s.path(), number), s.name, value}
+		})
+	}
+	if err == nil {
+		err = outcome
+	}
+	return *new(T), err
+}

@@ -1,0 +1,268 @@
+// Package handoff lets agents work together. [Run] gives one task to a fresh
+// child, [Tool] lets a model do so, and [All] runs many. A [Team] joins the
+// events of agents and their children, and carries messages between them.
+//
+// A child that is run from a hook or tool has that agent as its parent. It obeys
+// the parent's guards, and so spends from the same budget; it stops when the
+// parent does; and it has no tool that the parent lacks.
+package handoff
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm"
+)
+
+// A Child describes the agent that a handoff starts. Each handoff starts a new one.
+type Child struct {
+	// Name begins the id of each such agent. The default is "agent".
+	Name string
+	// Agent is its configuration. Of the parent's conversation, it knows only what
+	// Agent.Messages holds. With no Model, it has the parent's.
+	Agent agent.Config
+	// Team is the team that it joins while it runs. The default is the parent's.
+	Team *Team
+	// OnEvent, if set, is subscribed to it.
+	OnEvent func(agent.Event)
+
+	// MaxDepth is how deep handoffs may nest, counting from 1. It binds all
+	// descendants. The default is the limit of the parent, or else 3.
+	MaxDepth int
+	// MaxTurns and MaxTokens fail a child that has used so much and needs another
+	// model call. Timeout cancels it. Zero is no limit.
+	MaxTurns, MaxTokens int
+	Timeout             time.Duration
+}
+
+// A Status says how a handoff ended.
+type Status string
+
+// The ways to end.
+const (
+	Completed Status = "completed" // with a whole answer that is not empty
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled" // by the caller, or by Timeout
+)
+
+// A Result is the outcome of a handoff.
+type Result struct {
+	Status      Status `json:"status"`
+	Task        string `json:"task"`
+	Output      string `json:"output"`
+	AgentID     string `json:"agentId"`
+	ParentID    string `json:"parentAgentId,omitzero"`
+	Depth       int    `json:"depth"`
+	Turns       int    `json:"turns"`
+	TotalTokens int    `json:"totalTokens"` // its descendants' too
+	DurationMs  int64  `json:"durationMs"`
+	Error       string `json:"error,omitzero"`
+
+	Usage llm.Usage `json:"-"`
+	Err   error     `json:"-"` // nil only if Completed
+}
+
+// ErrLimit is wrapped by the error of a child that reached a limit of its [Child].
+var ErrLimit = errors.New("handoff limit reached")
+
+// A place is where an agent stands among the others. It travels in contexts.
+type place struct {
+	id, parent      string
+	depth, maxDepth int
+	team            *Team
+}
+
+type placeKey struct{}
+
+func placeOf(ctx context.Context) place {
+	p, _ := ctx.Value(placeKey{}).(place)
+	return p
+}
+
+// Run gives task to a new child, and waits for it. If the child's Messages hold
+// the task already, as when a saved run is taken up, see [Continue].
+func Run(ctx context.Context, c Child, task string) Result {
+	return c.run(ctx, task, llm.User(task))
+}
+
+// Continue is [Run] for a child whose Messages are an earlier, unfinished attempt at task.
+func Continue(ctx context.Context, c Child, task string) Result { return c.run(ctx, task) }
+
+func (c Child) run(ctx context.Context, task string, prompt ...llm.Message) Result {
+	began, up := time.Now(), placeOf(ctx)
+	p := place{
+		id: cmp.Or(c.Name, "agent") + "-" + strings.ToLower(rand.Text()[:8]), parent: up.id,
+		depth: up.depth + 1, maxDepth: cmp.Or(c.MaxDepth, up.maxDepth, 3), team: cmp.Or(c.Team, up.team),
+	}
+	if up.maxDepth > 0 {
+		p.maxDepth = min(p.maxDepth, up.maxDepth)
+	}
+	if c.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, c.Timeout, fmt.Errorf("%w: no answer in %v", context.DeadlineExceeded, c.Timeout))
+		defer cancel()
+	}
+
+	r := Result{Status: Completed, Task: task, AgentID: p.id, ParentID: p.parent, Depth: p.depth}
+	if err := c.work(context.WithValue(ctx, placeKey{}, p), &r, prompt); err != nil {
+		if r.Status = Failed; ctx.Err() != nil {
+			r.Status, err = Cancelled, context.Cause(ctx)
+		}
+		r.Err, r.Error = err, err.Error()
+	}
+	r.TotalTokens, r.DurationMs = r.Usage.Total, time.Since(began).Milliseconds()
+	return r
+}
+
+// work runs the child, and counts what it does into r.
+func (c Child) work(ctx context.Context, r *Result, prompt []llm.Message) error {
+	p := placeOf(ctx)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case strings.TrimSpace(r.Task) == "":
+		return errors.New("the task is empty: say what the agent is to do")
+	case p.depth > p.maxDepth:
+		return fmt.Errorf("%w: agents may nest only %d deep, so do this task yourself", ErrLimit, p.maxDepth)
+	}
+	config, err := inherit(c.Agent, agent.From(ctx))
+	if err != nil {
+		return err
+	}
+	tally := &tally{Result: r}
+	if len(prompt) == 0 {
+		for _, m := range config.Messages {
+			tally.add(m)
+		}
+	}
+	config.Hooks = append([]agent.Hook{c.limits(tally)}, config.Hooks...)
+	a := agent.New(config)
+	a.Subscribe(func(e agent.Event) {
+		if end, ok := e.(agent.MessageEnd); ok {
+			tally.add(end.Message)
+		}
+		if c.OnEvent != nil {
+			c.OnEvent(e)
+		}
+	})
+	run, err := a.Begin(ctx, prompt...)
+	if err != nil {
+		return err
+	}
+	if p.team != nil {
+		defer p.team.join(p, a)()
+	}
+	if _, err := run(); err != nil {
+		return err
+	}
+	if tally.stop == llm.StopLength {
+		return errors.New("the output limit cut the answer off")
+	}
+	if strings.TrimSpace(r.Output) == "" {
+		return errors.New("the agent ended with no answer")
+	}
+	return nil
+}
+
+// inherit fills c in from its parent, and holds it to the parent's tools.
+func inherit(c agent.Config, parent *agent.Agent) (agent.Config, error) {
+	if parent == nil {
+		return c, nil
+	}
+	up := parent.Config()
+	if c.Model == nil {
+		c.Model, c.Thinking, c.Retry = up.Model, cmp.Or(c.Thinking, up.Thinking), up.Retry
+	}
+	for _, t := range c.Tools {
+		if !slices.ContainsFunc(up.Tools, func(u agent.Tool) bool { return u.Name == t.Name }) {
+			return c, fmt.Errorf("a child may have only tools that its parent has: give the parent %q too", t.Name)
+		}
+	}
+	return c, nil
+}
+
+// A tally counts a child's messages into its Result.
+type tally struct {
+	mu sync.Mutex
+	*Result
+	stop llm.StopReason
+}
+
+func (t *tally) add(m llm.Message) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.Usage = t.Usage.Add(m.Usage)
+	if m.Role == llm.RoleAssistant && m.StopReason != llm.StopError {
+		t.Output, t.stop = m.Text(), m.StopReason
+		t.Turns++
+	}
+}
+
+func (c Child) limits(t *tally) agent.Hook {
+	return agent.Hook{Model: func(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+		t.mu.Lock()
+		turns, tokens := t.Turns, t.Usage.Total
+		t.mu.Unlock()
+		if c.MaxTurns > 0 && turns >= c.MaxTurns {
+			return llm.Message{}, fmt.Errorf("%w: no answer in %d turns", ErrLimit, c.MaxTurns)
+		}
+		if c.MaxTokens > 0 && tokens >= c.MaxTokens {
+			return llm.Message{}, fmt.Errorf("%w: %d tokens used of %d", ErrLimit, tokens, c.MaxTokens)
+		}
+		return next(ctx, req)
+	}}
+}
+
+// Tool returns a tool that takes {task}, and runs c on it.
+func Tool(name, description string, c Child) agent.Tool {
+	type args struct {
+		Task string `json:"task" jsonschema:"all that the agent must know: it sees nothing of this conversation"`
+	}
+	c.Name = cmp.Or(c.Name, name)
+	return agent.NewTool(name, description, func(ctx context.Context, a args) (agent.ToolResult, error) {
+		return Run(ctx, c, a.Task).ToolResult()
+	})
+}
+
+// ToolResult returns r as the outcome of the tool call that ran the child.
+func (r Result) ToolResult() (agent.ToolResult, error) {
+	result := agent.TextResult(r.Output)
+	result.Details, result.Usage = r, r.Usage
+	if r.Err != nil {
+		return result, fmt.Errorf("the agent's work is not done (%s): %w", r.Status, r.Err)
+	}
+	return result, nil
+}
+
+// A Job is one handoff of many.
+type Job struct {
+	Child Child
+	Task  string
+}
+
+// All runs jobs, at most workers at once (4 if that is not positive), and returns
+// their results in the same order. One that fails does not stop the others.
+func All(ctx context.Context, workers int, jobs ...Job) []Result {
+	if workers <= 0 {
+		workers = 4
+	}
+	results, slots := make([]Result, len(jobs)), make(chan struct{}, workers)
+	var running sync.WaitGroup
+	for i, j := range jobs {
+		slots <- struct{}{}
+		running.Go(func() {
+			defer func() { <-slots }()
+			results[i] = Run(ctx, j.Child, j.Task)
+		})
+	}
+	running.Wait()
+	return results
+}
