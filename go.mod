@@ -14,6 +14,7 @@ require (
 	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	go.yaml.in/yaml/v3 v3.0.6
 	golang.org/x/text v0.45.0
+	mvdan.cc/sh/v3 v3.14.1
 )
 
 require (

@@ -1,0 +1,173 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+)
+
+// An Approver puts a question to the user. Every front end has one. A [Box] asks
+// one question at a time. Approve must return when ctx ends; an error denies.
+type Approver interface {
+	Approve(ctx context.Context, r Request) (Decision, error)
+}
+
+// ApproverFunc makes a function an [Approver].
+type ApproverFunc func(context.Context, Request) (Decision, error)
+
+// Approve calls f.
+func (f ApproverFunc) Approve(ctx context.Context, r Request) (Decision, error) { return f(ctx, r) }
+
+// ErrUnattended is what an [Approver] returns when it has nobody to ask.
+var ErrUnattended = errors.New("nobody is here to approve it")
+
+// A Request is an action that waits for the user's word. A model wrote most of
+// its text: show it whole, and as text.
+type Request struct {
+	Tool   string `json:"tool"`
+	CallID string `json:"toolCallId,omitzero"`
+	Reason string `json:"reason"` // why it needs approval
+
+	Command    string `json:"command,omitzero"`
+	Unconfined bool   `json:"unconfined,omitzero"` // the command would run outside the sandbox
+
+	Path string `json:"path,omitzero"`
+	Diff string `json:"diff,omitzero"` // unified; empty for a read
+}
+
+// Title is the question, in one line.
+func (r Request) Title() string {
+	switch {
+	case r.Unconfined:
+		return "Run this command outside the sandbox?"
+	case r.Command != "":
+		return "Run this command?"
+	}
+	return fmt.Sprintf("Let %s use %s?", r.Tool, r.Path)
+}
+
+// Detail is the command or the diff.
+func (r Request) Detail() string { return r.Command + r.Diff }
+
+// Grant names what [AllowAlways] covers: this very command, or this file.
+func (r Request) Grant() string {
+	switch {
+	case r.Unconfined:
+		return "unconfined " + r.Command
+	case r.Command != "":
+		return "run " + r.Command
+	case r.Diff != "":
+		return "write " + r.Path
+	}
+	return "read " + r.Path
+}
+
+// A Decision answers a [Request]. The zero Decision denies.
+type Decision struct {
+	Verdict Verdict
+	Reason  string // of a denial, for the model
+}
+
+// A Verdict is one of the three answers.
+type Verdict int
+
+// The answers to a request.
+const (
+	Deny Verdict = iota
+	AllowOnce
+	AllowAlways
+)
+
+// approve returns nil if the user allows r.
+func (b *Box) approve(ctx context.Context, r Request) error {
+	select {
+	case b.asking <- struct{}{}:
+		defer func() { <-b.asking }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if _, ok := b.granted.Load(r.Grant()); ok {
+		return nil
+	}
+	d, err := Decision{}, ErrUnattended
+	if b.approver != nil {
+		d, err = b.approver.Approve(ctx, r)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err != nil:
+		return fmt.Errorf("%w: %s. That needs the user's approval, and %w", ErrBlocked, r.Reason, err)
+	case d.Verdict == AllowAlways:
+		b.granted.Store(r.Grant(), true)
+	case d.Verdict != AllowOnce && d.Reason != "":
+		return fmt.Errorf("%w: the user said no: %s", ErrBlocked, d.Reason)
+	case d.Verdict != AllowOnce:
+		return fmt.Errorf("%w: the user said no. Do not try another way to the same end", ErrBlocked)
+	}
+	return nil
+}
+
+// AdmitCommand returns nil if r.Command may run, after asking if it must.
+// It reports whether the command is to run outside the sandbox: because
+// r.Unconfined asks for that, or because this system has none.
+func (b *Box) AdmitCommand(ctx context.Context, r Request) (unconfined bool, err error) {
+	denied, asked := b.policy.Rules.judge(r.Command)
+	if denied != "" {
+		return false, &refusal{"the user's settings deny this command, by the rule " + denied, true}
+	}
+	r.Reason = asked
+	if b.policy.Off {
+		r.Unconfined = false
+	} else if lack := Available(); b.policy.Confined && lack != nil {
+		return false, &refusal{fmt.Sprintf("a workspace runs no command without a sandbox, and %v", lack), true}
+	} else if r.Unconfined && (b.policy.Confined || b.policy.ReadOnly) {
+		return false, &refusal{"in this mode no command runs outside the sandbox", true}
+	} else if lack != nil {
+		if r.Unconfined = true; !allows(b.policy.Rules.Allow, r.Command, "bash", "unconfined") {
+			r.Reason = fmt.Sprintf("%v; start tau with --no-sandbox to run commands without one", lack)
+		}
+	} else if r.Unconfined && !allows(b.policy.Rules.Allow, r.Command, "unconfined") {
+		r.Reason = "the command would run outside the sandbox, with all the user's rights (see --allow-write and --no-sandbox)"
+	}
+	if r.Reason != "" {
+		err = b.approve(ctx, r)
+	}
+	return r.Unconfined, err
+}
+
+// AdmitWrite returns nil if r.Path, a real path, may be written, after asking if
+// it must. It calls diff only to ask.
+func (b *Box) AdmitWrite(ctx context.Context, r Request, diff func() string) error {
+	if rule := b.pathRule(b.policy.Rules.Deny, "write", r.Path); rule != "" {
+		return &refusal{r.Path + " is under the deny rule " + rule, true}
+	}
+	if no := b.checkWrite(r.Path); no != nil && no.final {
+		return no
+	} else if no != nil {
+		r.Reason = no.why
+	} else if r.Reason = b.asksFor("write", r.Path); r.Reason == "" {
+		return nil
+	}
+	if r.Diff = diff(); r.Diff == "" {
+		r.Diff = "(no change)"
+	}
+	return b.approve(ctx, r)
+}
+
+// AdmitRead returns nil if r.Path, a real path, may be read, after asking if it must.
+func (b *Box) AdmitRead(ctx context.Context, r Request) error {
+	if err := b.CheckRead(r.Path); err != nil {
+		return err
+	}
+	if r.Reason = b.asksFor("read", r.Path); r.Reason == "" {
+		return nil
+	}
+	return b.approve(ctx, r)
+}
+
+// Searchable reports whether a search may look into a file that it comes upon:
+// whether it may be read without a question.
+func (b *Box) Searchable(path string) bool {
+	return b.unreadable(path) == "" && b.asksFor("read", path) == ""
+}

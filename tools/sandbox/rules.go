@@ -1,0 +1,146 @@
+package sandbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/tau/tau/internal/fsx"
+)
+
+// Rules say what is denied, what needs approval, and what needs none. A rule is
+// a kind, alone or with a pattern in brackets:
+//
+//	bash(git push)       a program and its words, in which * matches any text
+//	write(*.lock)        a file, by a pattern as in .gitignore; edits count too
+//	read(secrets/**)
+//	unconfined(docker)   in Allow: a command that may leave the sandbox unasked
+//
+// Deny always wins. Between Ask and Allow the longer pattern wins, or else Ask.
+// Commands are parsed, and each one in a pipeline, list or substitution is judged.
+type Rules struct {
+	Allow []string `json:"allow"`
+	Ask   []string `json:"ask"`
+	Deny  []string `json:"deny"`
+}
+
+// Check reports the first rule that is not well formed. While there is one,
+// every command is denied.
+func (r Rules) Check() error {
+	for i, rule := range slices.Concat(r.Allow, r.Ask, r.Deny) {
+		kind, pattern := splitRule(rule)
+		ok := pattern == "" || doublestar.ValidatePattern(filepath.ToSlash(pattern))
+		switch kind {
+		case "bash":
+			ok = true
+		case "unconfined":
+			ok = i < len(r.Allow)
+		case "read", "write":
+		default:
+			ok = false
+		}
+		if !ok {
+			return fmt.Errorf("bad rule %q: write bash(git push), read(PATTERN), write(PATTERN) or, to allow, unconfined(docker)", rule)
+		}
+	}
+	return nil
+}
+
+func splitRule(rule string) (kind, pattern string) {
+	kind, pattern, open := strings.Cut(strings.TrimSpace(rule), "(")
+	pattern, closed := strings.CutSuffix(pattern, ")")
+	if open != closed {
+		return "", ""
+	}
+	if kind = strings.ToLower(strings.TrimSpace(kind)); kind == "edit" {
+		kind = "write"
+	}
+	return kind, strings.TrimSpace(pattern)
+}
+
+// longest returns the rule of a kind with the longest pattern that matches, and
+// that length, or -1.
+func longest(rules []string, kind string, match func(pattern string) bool) (rule string, length int) {
+	length = -1
+	for _, r := range rules {
+		if k, pattern := splitRule(r); k == kind && len(pattern) > length && (pattern == "" || match(pattern)) {
+			rule, length = r, len(pattern)
+		}
+	}
+	return rule, length
+}
+
+func (b *Box) pathRule(rules []string, kind, path string) string {
+	rule, _ := longest(rules, kind, func(pattern string) bool { return b.matchPath(pattern, path) })
+	return rule
+}
+
+// asksFor returns the reason why the rules want a question about path, if they do.
+func (b *Box) asksFor(kind, path string) string {
+	match := func(pattern string) bool { return b.matchPath(pattern, path) }
+	rule, asked := longest(b.policy.Rules.Ask, kind, match)
+	if _, allowed := longest(b.policy.Rules.Allow, kind, match); asked < 0 || allowed > asked {
+		return ""
+	}
+	return "it is under the ask rule " + rule
+}
+
+// matchPath reports whether pattern matches path or a folder above it.
+func (b *Box) matchPath(pattern, path string) bool {
+	pattern = strings.TrimSuffix(filepath.ToSlash(pattern), "/")
+	base, rest := b.dir, "**/"+pattern
+	if strings.Contains(pattern, "/") {
+		base, rest = doublestar.SplitPattern(pattern)
+		cached, ok := b.ruleBases.Load(base)
+		if !ok {
+			cached = fsx.Real(fsx.Resolve(b.dir, base))
+			b.ruleBases.Store(base, cached)
+		}
+		if base = cached.(string); !within(base, path) {
+			return false
+		}
+	}
+	if within(base, path) {
+		path = path[len(base):]
+	}
+	if path = strings.TrimPrefix(filepath.ToSlash(path), "/"); foldsCase {
+		rest, path = strings.ToLower(rest), strings.ToLower(path)
+	}
+	return doublestar.MatchUnvalidated(rest, path) || doublestar.MatchUnvalidated(rest+"/**", path)
+}
+
+// judge returns the rule that denies a command line, or the reason to ask about it.
+func (r Rules) judge(line string) (denied, asked string) {
+	if len(r.Deny)+len(r.Ask) == 0 {
+		return "", ""
+	}
+	if err := r.Check(); err != nil {
+		return err.Error(), ""
+	}
+	for _, c := range parseCommands(line, 0) {
+		if rule, n := longest(r.Deny, "bash", func(p string) bool { return c.fits(p, false) }); n >= 0 {
+			return rule, ""
+		}
+		possible := func(p string) bool { return c.fits(p, true) }
+		_, allowed := longest(r.Allow, "bash", c.startsWith)
+		if rule, n := longest(r.Deny, "bash", possible); n >= 0 {
+			asked = "part of it is known only when it runs, and could fall under the deny rule " + rule
+		} else if rule, n := longest(r.Ask, "bash", possible); n >= 0 && n >= allowed && asked == "" {
+			asked = "it is under the ask rule " + rule
+		}
+	}
+	return "", asked
+}
+
+// allows reports whether each command of a line is under a rule of one of the kinds.
+func allows(rules []string, line string, kinds ...string) bool {
+	return len(rules) > 0 && !slices.ContainsFunc(parseCommands(line, 0), func(c command) bool {
+		return !slices.ContainsFunc(kinds, func(kind string) bool {
+			_, n := longest(rules, kind, c.startsWith)
+			return n >= 0
+		})
+	})
+}
