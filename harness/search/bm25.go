@@ -1,0 +1,138 @@
+package search
+
+import (
+	"cmp"
+	"encoding/binary"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+)
+
+// The parameters of BM25.
+const (
+	k1 = 1.2
+	b  = 0.75
+)
+
+// BlockSize is how many texts a [Block] holds.
+const BlockSize = 1 << 14
+
+// A posting says that a text holds a term: the text's slot in its block and its
+// length, two bytes each, and the term's count, one byte. The width is fixed, so
+// that lists are joined by joining their bytes, and scored without decoding.
+const postingSize = 5
+
+// A Block is the index of up to [BlockSize] texts, each in a slot of its own.
+// It maps terms to lists of postings, and is the unit in which a [Store] saves them.
+type Block map[string][]byte
+
+// A Writer adds texts to blocks. The zero Writer is ready, for one goroutine.
+type Writer struct {
+	analyzer analyzer
+}
+
+// Add indexes text in a slot above all that block has, and returns its length in terms.
+func (w *Writer) Add(block Block, slot int, text string) (length int) {
+	var lists [][]byte // those that the text is in
+	w.analyzer.terms(text, func(term string) {
+		length++
+		list := block[term]
+		if n := len(list); n > 0 && slotOf(list[n-postingSize:]) == slot {
+			list[n-1] = min(list[n-1], math.MaxUint8-1) + 1
+			return
+		}
+		if list == nil {
+			term = strings.Clone(term) // not to hold on to text
+		}
+		list = append(list, byte(slot), byte(slot>>8), 0, 0, 1)
+		block[term], lists = list, append(lists, list)
+	})
+	for _, list := range lists {
+		binary.LittleEndian.PutUint16(list[len(list)-3:], uint16(min(length, math.MaxUint16)))
+	}
+	return length
+}
+
+func slotOf(record []byte) int { return int(binary.LittleEndian.Uint16(record)) % BlockSize }
+
+// maxQueryTerms bounds the work of a query, such as a prompt with a pasted file.
+const maxQueryTerms = 512
+
+// Terms returns the distinct terms of a query. Of very many, it keeps those at its two ends.
+func Terms(query string) []string {
+	var terms []string
+	(&analyzer{query: true}).terms(query, func(term string) { terms = append(terms, term) })
+	set := map[string]bool{}
+	for i := 0; i < (len(terms)+1)/2 && len(set) < maxQueryTerms-1; i++ {
+		set[terms[i]], set[terms[len(terms)-1-i]] = true, true
+	}
+	return slices.Sorted(maps.Keys(set))
+}
+
+// A Corpus is what ranking needs to know of a set of texts.
+type Corpus struct {
+	Texts, Length int // how many there are, and the sum of their lengths
+	// Blocks need hold only the lists of the query's terms.
+	// Slot s of Blocks[i] is text number i*BlockSize + s.
+	Blocks []Block
+}
+
+// Rank returns the best texts that hold any of terms, at most limit.
+// If keep is not nil, a text must pass it.
+func (c Corpus) Rank(terms []string, limit int, keep func(doc int) bool) []Hit {
+	weights := make([]float64, len(terms))
+	for i, term := range terms {
+		var holders float64
+		for _, block := range c.Blocks {
+			holders += float64(len(block[term]) / postingSize)
+		}
+		weights[i] = (k1 + 1) * math.Log(1+(float64(c.Texts)-holders+0.5)/(holders+0.5))
+	}
+	perTerm := k1 * b * float64(c.Texts) / float64(max(c.Length, 1))
+	best := top{limit: limit, keep: keep}
+	var scores []float64
+	for n, block := range slices.Backward(c.Blocks) {
+		scores = scores[:0]
+		for i, term := range terms {
+			list := block[term]
+			for ; len(list) >= postingSize; list = list[postingSize:] {
+				slot, length, count := slotOf(list), float64(binary.LittleEndian.Uint16(list[2:])), float64(list[4])
+				if slot >= len(scores) {
+					last := max(slot, slotOf(list[len(list)-postingSize:]))
+					scores = append(scores, make([]float64, last+1-len(scores))...)
+				}
+				scores[slot] += weights[i] * count / (count + k1*(1-b) + perTerm*length)
+			}
+		}
+		for slot, score := range slices.Backward(scores) {
+			if score > best.floor {
+				best.add(Hit{n*BlockSize + slot, score})
+			}
+		}
+	}
+	return best.sorted()
+}
+
+// top keeps the best hits that it is given.
+type top struct {
+	limit int
+	keep  func(doc int) bool
+	hits  []Hit
+	floor float64 // a hit must score more to matter
+}
+
+func (t *top) add(h Hit) {
+	if t.limit <= 0 || t.keep != nil && !t.keep(h.Doc) {
+		return
+	}
+	if t.hits = append(t.hits, h); len(t.hits)/2 > t.limit {
+		t.floor = t.sorted()[t.limit-1].Score
+	}
+}
+
+func (t *top) sorted() []Hit {
+	slices.SortFunc(t.hits, func(x, y Hit) int { return cmp.Or(cmp.Compare(y.Score, x.Score), y.Doc-x.Doc) })
+	t.hits = t.hits[:min(len(t.hits), max(t.limit, 0))]
+	return t.hits
+}
