@@ -115,6 +115,9 @@ func (r *run) runCall(ctx context.Context, c Config, j job) llm.Message {
 		}
 		result.Content, result.IsError = append(slices.Clip(result.Content), llm.Text{Text: err.Error()}), true
 	}
+	if result.Terminate {
+		r.ending.Add(1)
+	}
 	m.Content, m.IsError = result.Content, result.IsError
 	r.bus.send(ToolEnd{j.call.ID, j.call.Name, result, result.IsError, time.Since(began).Milliseconds()})
 	return m

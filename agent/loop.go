@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tau/tau/llm"
 )
@@ -14,6 +15,7 @@ type run struct {
 	*Agent
 	result  Result
 	repeats repeats
+	ending  atomic.Int32 // this turn's results that have Terminate set
 }
 
 // run passes prompt through the Run hooks and into the loop.
@@ -41,6 +43,7 @@ func (r *run) loop(ctx context.Context, input []llm.Message) error {
 	}
 	input = slices.Concat(input, r.takeSteering())
 	for {
+		r.ending.Store(0)
 		r.bus.send(TurnStart{})
 		reply, results, err := r.turn(ctx, input)
 		r.bus.send(TurnEnd{reply, results})
@@ -55,7 +58,7 @@ func (r *run) loop(ctx context.Context, input []llm.Message) error {
 		if ctx.Err() != nil {
 			return nil // aborted too late to matter; steering stays queued
 		}
-		if input = r.takeSteering(); len(input) == 0 && len(results) == 0 {
+		if input = r.takeSteering(); len(input) == 0 && len(results) == int(r.ending.Load()) {
 			return nil
 		}
 	}

@@ -45,6 +45,8 @@ type ToolResult struct {
 	// Usage counts the model calls that the tool itself made.
 	Usage   llm.Usage `json:"usage,omitzero"`
 	IsError bool      `json:"-"`
+	// Terminate asks for no further reply. The run ends if every call of a reply asks that.
+	Terminate bool `json:"terminate,omitzero"`
 }
 
 // TextResult returns a result of plain text.

@@ -1,0 +1,92 @@
+package agent_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/llmtest"
+)
+
+func TestSteeringFollowsTheBatchAndComesBeforeAFollowUp(t *testing.T) { // L6, H2
+	model := llmtest.NewModel(batch("interrupt", "other"), llmtest.Say("ok"))
+	interrupt := tool("interrupt", func(ctx context.Context) (string, error) {
+		a := agent.From(ctx)
+		a.FollowUp(llm.User("later"))
+		a.Steer(llm.User("now"))
+		_, err := a.Prompt(ctx, "a second run")
+		return "", err
+	})
+	prompt(t, agent.New(agent.Config{Model: model, Tools: []agent.Tool{interrupt, sleeper("other", 0)}}), "start")
+	var got []string
+	for _, m := range model.Last().Messages {
+		got = append(got, m.Text())
+	}
+	equal(t, got, "start", "", agent.ErrBusy.Error(), "other", "now", "ok", "later")
+}
+
+func TestAbortKeepsTheQueues(t *testing.T) {
+	a := agent.New(agent.Config{Model: llmtest.NewModel(llmtest.Reply{Text: "so far", Hang: true})})
+	cancel := a.Subscribe(func(e agent.Event) {
+		if u, ok := e.(agent.MessageUpdate); ok && u.Delta.Type == llm.TextEnd {
+			a.Steer(llm.User("wait"))
+			a.Abort()
+		}
+	})
+	defer cancel()
+	if result, err := a.Prompt(t.Context(), "go"); !errors.Is(err, context.Canceled) || result.Text != "so far" {
+		t.Errorf("got %q, %v", result.Text, err)
+	}
+	steering, _ := a.ClearQueues()
+	equal(t, texts(steering, llm.RoleUser), "wait")
+	equal(t, a.Queued().Steering)
+}
+
+func TestAMessageQueuedDuringOtherWorkIsAnswered(t *testing.T) { // L6
+	a := agent.New(agent.Config{Model: llmtest.NewModel()})
+	err := a.Do(t.Context(), func(context.Context) error {
+		a.FollowUp(llm.User("meanwhile"))
+		return nil
+	})
+	if equal(t, texts(a.Messages(), llm.RoleAssistant), "ok"); err != nil {
+		t.Error(err)
+	}
+}
+
+// Whatever the timing, each message is delivered once, and a sender's in order.
+func TestNoQueuedMessageIsLostOrDoubled(t *testing.T) {
+	const senders, each = 4, 40
+	for seed := range uint64(20) {
+		a := agent.New(agent.Config{Model: llmtest.NewModel(), SteerAll: seed%2 == 0})
+		var wg sync.WaitGroup
+		for sender := range senders {
+			queue := []func(llm.Message) bool{a.Steer, a.FollowUp}[sender%2]
+			random := rand.New(rand.NewPCG(seed, uint64(sender)))
+			wg.Go(func() {
+				for i := range each {
+					if !queue(llm.User(fmt.Sprintf("%d %03d", sender, i))) {
+						if _, err := a.Send(t.Context()); err != nil && !errors.Is(err, agent.ErrBusy) {
+							t.Error(err)
+						}
+					}
+					for range random.IntN(30) {
+						runtime.Gosched()
+					}
+				}
+			})
+		}
+		wg.Wait()
+		got := texts(a.Messages(), llm.RoleUser)
+		slices.SortStableFunc(got, func(a, b string) int { return int(a[0]) - int(b[0]) })
+		if len(slices.Compact(got)) != senders*each || !slices.IsSorted(got) || a.Busy() {
+			t.Fatalf("seed %d: delivered %q", seed, got)
+		}
+	}
+}
