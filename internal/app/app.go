@@ -29,6 +29,7 @@ type App struct {
 
 	// What sessions share. Each is made when first needed.
 	resources lazy[resource.Set]
+	databases databases
 }
 
 // Open reads the configuration, and fails on a bad value. It starts nothing.
