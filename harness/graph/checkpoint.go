@@ -129,7 +129,16 @@ func (s *scope) Value(key any) any {
 	return s.Context.Value(key)
 }
 
-// path names this call among all of the run.
+// Path names the calling node's step, such as "review@3". No other step of the
+// run has that name, and a resumed step keeps it, so it suits an idempotency key.
+// Outside a node it is "".
+func Path(ctx context.Context) string {
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		return s.path()
+	}
+	return ""
+}
+
 func (s *scope) path() string {
 	path := fmt.Sprintf("%s@%d", s.name, s.frame.Steps)
 	if s.outer != nil {

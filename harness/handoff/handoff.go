@@ -87,16 +87,8 @@ func placeOf(ctx context.Context) place {
 	return p
 }
 
-// Run gives task to a new child, and waits for it. If the child's Messages hold
-// the task already, as when a saved run is taken up, see [Continue].
+// Run gives task to a new child, and waits for it.
 func Run(ctx context.Context, c Child, task string) Result {
-	return c.run(ctx, task, llm.User(task))
-}
-
-// Continue is [Run] for a child whose Messages are an earlier, unfinished attempt at task.
-func Continue(ctx context.Context, c Child, task string) Result { return c.run(ctx, task) }
-
-func (c Child) run(ctx context.Context, task string, prompt ...llm.Message) Result {
 	began, up := time.Now(), placeOf(ctx)
 	p := place{
 		id: cmp.Or(c.Name, "agent") + "-" + strings.ToLower(rand.Text()[:8]), parent: up.id,
@@ -112,7 +104,7 @@ func (c Child) run(ctx context.Context, task string, prompt ...llm.Message) Resu
 	}
 
 	r := Result{Status: Completed, Task: task, AgentID: p.id, ParentID: p.parent, Depth: p.depth}
-	if err := c.work(context.WithValue(ctx, placeKey{}, p), &r, prompt); err != nil {
+	if err := c.work(context.WithValue(ctx, placeKey{}, p), &r); err != nil {
 		if r.Status = Failed; ctx.Err() != nil {
 			r.Status, err = Cancelled, context.Cause(ctx)
 		}
@@ -123,7 +115,7 @@ func (c Child) run(ctx context.Context, task string, prompt ...llm.Message) Resu
 }
 
 // work runs the child, and counts what it does into r.
-func (c Child) work(ctx context.Context, r *Result, prompt []llm.Message) error {
+func (c Child) work(ctx context.Context, r *Result) error {
 	p := placeOf(ctx)
 	switch {
 	case ctx.Err() != nil:
@@ -138,11 +130,6 @@ func (c Child) work(ctx context.Context, r *Result, prompt []llm.Message) error 
 		return err
 	}
 	tally := &tally{Result: r}
-	if len(prompt) == 0 {
-		for _, m := range config.Messages {
-			tally.add(m)
-		}
-	}
 	config.Hooks = append([]agent.Hook{c.limits(tally)}, config.Hooks...)
 	a := agent.New(config)
 	a.Subscribe(func(e agent.Event) {
@@ -153,7 +140,7 @@ func (c Child) work(ctx context.Context, r *Result, prompt []llm.Message) error 
 			c.OnEvent(e)
 		}
 	})
-	run, err := a.Begin(ctx, prompt...)
+	run, err := a.Begin(ctx, llm.User(r.Task))
 	if err != nil {
 		return err
 	}
