@@ -1,0 +1,257 @@
+package session
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm"
+)
+
+// Compaction says when the older part of a conversation gives way to a summary.
+// The zero value does it by itself, shortly before the window is full.
+type Compaction struct {
+	// Manual leaves it to [Compactor.Compact], even after an overflow.
+	Manual bool
+	// Reserve is how many tokens of the window to leave free, and Keep how many
+	// of the latest to leave as they are. Their defaults are 16,384 and 20,000, or
+	// a quarter of the window if that is less. Negative means none.
+	Reserve, Keep int
+}
+
+func (c Compaction) reserve(window int) int { return tokenSetting(c.Reserve, 16_384, window) }
+func (c Compaction) keep(window int) int    { return tokenSetting(c.Keep, 20_000, window) }
+
+func tokenSetting(set, usual, window int) int {
+	return max(0, cmp.Or(set, min(usual, cmp.Or(window/4, usual))))
+}
+
+// A Reason says why a compaction began.
+type Reason string
+
+// The reasons to compact.
+const (
+	Manual    Reason = "manual"
+	Threshold Reason = "threshold" // the window is nearly full
+	Overflow  Reason = "overflow"  // the provider refused a request as too long
+)
+
+// ErrNothingToCompact is returned when all of the conversation is to be kept.
+var ErrNothingToCompact = errors.New("nothing to compact: the conversation is no longer than the part that compaction keeps")
+
+// Compacted is the outcome of a compaction.
+type Compacted struct {
+	Summary      string          `json:"summary"`
+	FirstKeptID  string          `json:"firstKeptEntryId"`
+	TokensBefore int             `json:"tokensBefore"`
+	TokensAfter  int             `json:"estimatedTokensAfter"`
+	Usage        llm.Usage       `json:"usage"`
+	Details      json.RawMessage `json:"details"`
+}
+
+// A Compactor shortens what the model reads of a tree. It only ever appends.
+type Compactor struct {
+	// Tree returns the agent's history.
+	Tree func() *Tree
+	// Settings, if set, returns the settings for a model.
+	Settings func(llm.Info) Compaction
+	// Before, if set, may refuse a compaction.
+	Before func(context.Context, Reason) error
+
+	active atomic.Bool
+	failed atomic.Bool // in this run, so don't pay to try at each turn
+}
+
+// Active reports whether a compaction is under way.
+func (c *Compactor) Active() bool { return c.active.Load() }
+
+func (c *Compactor) settings(info llm.Info) Compaction {
+	if c.Settings == nil {
+		return Compaction{}
+	}
+	return c.Settings(info)
+}
+
+// Hook compacts before a request that would nearly fill the window, and once
+// after a request that overflows it. It must be the agent's first hook, because
+// it replaces the request's messages.
+func (c *Compactor) Hook() agent.Hook {
+	return agent.Hook{
+		Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+			c.failed.Store(false)
+			return next(ctx, prompt)
+		},
+		Model: c.generate,
+	}
+}
+
+func (c *Compactor) generate(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+	a := agent.From(ctx)
+	info := a.Config().Model.Info()
+	settings, window := c.settings(info), info.ContextWindow
+	if settings.Manual {
+		return next(ctx, req)
+	}
+	if tokens, _ := c.Tree().Tokens(req); window > 0 && tokens > window-settings.reserve(window) && !c.failed.Load() {
+		// After a failure the request may still fit, and the event has told of it.
+		_, err := c.compact(ctx, Threshold, "")
+		if ctx.Err() != nil {
+			return llm.Message{}, ctx.Err()
+		}
+		c.failed.Store(err != nil && !errors.Is(err, ErrNothingToCompact))
+		req.Messages = a.Messages()
+	}
+	reply, err := next(ctx, req)
+	if !errors.Is(err, llm.ErrOverflow) {
+		return reply, err
+	}
+	if _, failure := c.compact(ctx, Overflow, ""); errors.Is(failure, ErrNothingToCompact) {
+		return reply, fmt.Errorf("%w; %s", err, tooLong)
+	} else if failure != nil {
+		return reply, fmt.Errorf("%w; and compaction failed: %w", err, failure)
+	}
+	req.Messages = a.Messages()
+	if reply, err = next(ctx, req); errors.Is(err, llm.ErrOverflow) {
+		err = fmt.Errorf("%w, even after compaction; %s", err, tooLong)
+	}
+	return reply, err
+}
+
+const tooLong = "send less at once, or use a model with a larger window"
+
+// Compact compacts now, with optional instructions for the summary. a must be idle.
+func (c *Compactor) Compact(ctx context.Context, a *agent.Agent, instructions string) (result Compacted, err error) {
+	err = a.Do(ctx, func(ctx context.Context) error {
+		result, err = c.compact(ctx, Manual, instructions)
+		return err
+	})
+	return result, err
+}
+
+func (c *Compactor) compact(ctx context.Context, why Reason, instructions string) (result Compacted, err error) {
+	a, tree := agent.From(ctx), c.Tree()
+	config := a.Config()
+	if config.Model == nil {
+		return result, errors.New("there is no model to write a summary")
+	}
+	info := config.Model.Info()
+	view := project(tree.Live())
+	cut := cutPoint(view, why, c.settings(info).keep(info.ContextWindow), info.ContextWindow)
+	if cut == 0 {
+		return result, ErrNothingToCompact
+	}
+
+	c.active.Store(true)
+	a.Emit(CompactionStart{why})
+	defer func() {
+		end := CompactionEnd{Reason: why, Aborted: errors.Is(err, context.Canceled)}
+		if err == nil {
+			end.Result, end.WillRetry = &result, why == Overflow
+		} else if !end.Aborted {
+			end.Error = err.Error()
+		}
+		c.active.Store(false)
+		a.Emit(end)
+	}()
+	if c.Before != nil {
+		if err := c.Before(ctx, why); err != nil {
+			return result, err
+		}
+	}
+	// A task that is still under way must outlive its prompt, word for word.
+	underWay := why != Manual && !slices.ContainsFunc(view[cut:], func(s seen) bool { return s.entry.IsPrompt() })
+	e, err := summariser{a, SummaryAttempt{"compaction", why}, instructions}.entry(ctx, view[:cut], underWay)
+	if err != nil {
+		return result, err
+	}
+	e.Type = TypeCompaction
+	e.TokensBefore, _ = tree.Tokens(RequestOf(a))
+	if cut < len(view) {
+		e.FirstKeptID = view[cut].entry.ID
+	} else if live := tree.Live(); len(live) > 0 { // keep what was appended meanwhile
+		if i := slices.Index(live, view[cut-1].entry) + 1; i < len(live) {
+			e.FirstKeptID = live[i].ID
+		}
+	}
+	saved, err := tree.Append(ctx, e)
+	if err != nil {
+		return result, err
+	}
+	a.SetMessages(tree.Messages())
+	after, _ := tree.Tokens(RequestOf(a))
+	return Compacted{saved.Summary, saved.FirstKeptID, saved.TokensBefore, after, *saved.Usage, saved.Details}, nil
+}
+
+// cutPoint returns how many messages to summarise, or 0 if that would not help.
+// It never parts a call from its result.
+func cutPoint(view []seen, why Reason, keep, window int) int {
+	first := 0 // a summary alone is not summarised again
+	if len(view) > 0 && view[0].Role == RoleCompaction {
+		first = 1
+	}
+	sizes, total := make([]int, len(view)), 0
+	for i := first; i < len(view); i++ {
+		sizes[i] = llm.EstimateTokens(view[i].Message)
+		total += sizes[i]
+	}
+	if why == Overflow { // the estimate has proved too low
+		keep = min(keep, total/2)
+	}
+	cut, kept, tail, inBatch := len(view), 0, 0, false
+	for i := len(view) - 1; i >= first; i-- {
+		tail += sizes[i]
+		if inBatch = view[i].Role == llm.RoleToolResult || inBatch && view[i].Role != llm.RoleAssistant; inBatch {
+			continue
+		}
+		if tail > keep && cut < len(view) {
+			break
+		}
+		cut, kept = i, tail
+	}
+	// The latest step is kept even if it is large, unless it is a reply whose
+	// results alone would fill the window again.
+	if cut < len(view) && view[cut].Role == llm.RoleAssistant && window > 0 && kept > max(keep, window/2) {
+		return len(view)
+	}
+	if cut <= first || why == Threshold && first > 0 && total-kept < keep/2 {
+		return 0
+	}
+	return cut
+}
+
+// RequestOf returns what a would send next, before its hooks change it.
+func RequestOf(a *agent.Agent) llm.Request {
+	c := a.Config()
+	req := llm.Request{System: c.System, Messages: a.Messages()}
+	for _, t := range c.Tools {
+		req.Tools = append(req.Tools, t.Spec())
+	}
+	return req
+}
+
+// Tokens returns the size of req, which holds the tree's messages: what the
+// provider last counted, and an estimate of what came after. If nothing was
+// counted since history was last rewritten, all is estimated and counted is false.
+func (t *Tree) Tokens(req llm.Request) (tokens int, counted bool) {
+	for _, e := range slices.Backward(t.Live()) {
+		if e.Type == TypeCompaction || e.Type == TypeContextEdit {
+			break
+		}
+		m, ok := e.AsMessage()
+		if !ok {
+			continue
+		}
+		u := m.Usage
+		if n := max(u.Total, u.Input+u.Output+u.CacheRead+u.CacheWrite); n > 0 &&
+			m.Role == llm.RoleAssistant && m.StopReason != llm.StopError && m.StopReason != llm.StopAborted {
+			return tokens + n, true
+		}
+		tokens += llm.EstimateTokens(m)
+	}
+	return req.EstimateTokens(), false
+}

@@ -1,0 +1,225 @@
+// Package session keeps a conversation as an append-only tree of entries, in
+// version 3 of pi's session format.
+//
+// A [Tree] is one open session, a [Store] holds many, and a [Compactor] keeps a
+// long one inside the model's window. Package tau puts them together with an agent.
+package session
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/llm"
+)
+
+// A Type says what an entry records. Entries of other types are kept, and ignored.
+type Type string
+
+// The types of entry, each with the fields that it uses.
+const (
+	TypeMessage       Type = "message"               // Message
+	TypeModel         Type = "model_change"          // Provider, ModelID
+	TypeThinking      Type = "thinking_level_change" // Thinking
+	TypeUsage         Type = "usage"                 // Kind, Provider, Model, Usage
+	TypeCompaction    Type = "compaction"            // Summary, FirstKeptID, TokensBefore, Usage, Details
+	TypeContextEdit   Type = "context_edit"          // TargetID, Replacement
+	TypeBranchSummary Type = "branch_summary"        // Summary, FromID, Usage, Details
+	TypeCustom        Type = "custom"                // CustomType, Data; no model sees it
+	TypeCustomMessage Type = "custom_message"        // CustomType, Content, Display, Details
+	TypeLabel         Type = "label"                 // TargetID, Label
+	TypeName          Type = "session_info"          // Name
+)
+
+func (t Type) known() bool {
+	switch t {
+	case TypeMessage, TypeModel, TypeThinking, TypeUsage, TypeCompaction, TypeContextEdit,
+		TypeBranchSummary, TypeCustom, TypeCustomMessage, TypeLabel, TypeName:
+		return true
+	}
+	return false
+}
+
+// An Entry is one node of a session. Once in a tree, it is read-only.
+// One that was read from JSON is written back as it was, unknown fields too.
+type Entry struct {
+	Type     Type      `json:"-"`
+	ID       string    `json:"-"`
+	ParentID string    `json:"-"` // empty for a root
+	Time     time.Time `json:"-"`
+
+	Message *llm.Message `json:"message,omitzero"`
+
+	Kind     string     `json:"kind,omitzero"`
+	Provider string     `json:"provider,omitzero"`
+	ModelID  string     `json:"modelId,omitzero"`
+	Model    string     `json:"model,omitzero"`
+	Thinking llm.Level  `json:"thinkingLevel,omitzero"`
+	Usage    *llm.Usage `json:"usage,omitzero"`
+
+	Summary string `json:"summary,omitzero"`
+	// FirstKeptID is the oldest entry that a compaction leaves in view; its own ID if none.
+	FirstKeptID  string          `json:"firstKeptEntryId,omitzero"`
+	TokensBefore int             `json:"tokensBefore,omitzero"`
+	FromID       string          `json:"fromId,omitzero"`
+	Details      json.RawMessage `json:"details,omitzero"`
+
+	CustomType string          `json:"customType,omitzero"`
+	Data       json.RawMessage `json:"data,omitzero"`
+	Content    llm.Parts       `json:"content,omitzero"`
+	Display    *bool           `json:"display,omitzero"`
+
+	TargetID string `json:"targetId,omitzero"`
+	// Replacement is null, to hide the target from the model, or {"content": …}.
+	Replacement json.RawMessage `json:"replacement,omitzero"`
+	Label       string          `json:"label,omitzero"`
+	Name        string          `json:"name,omitzero"`
+
+	raw        []byte
+	lostParent string // the parent that it names, if that is damaged or gone
+}
+
+// body is an Entry without its methods.
+type body Entry
+
+type entryJSON struct {
+	Type     Type    `json:"type"`
+	ID       string  `json:"id"`
+	ParentID *string `json:"parentId"`
+	Time     string  `json:"timestamp"`
+	Body     *body   `json:",embed"`
+}
+
+// MarshalJSON implements [json.Marshaler]. The result is one line.
+func (e *Entry) MarshalJSON() ([]byte, error) {
+	if e.raw != nil {
+		return bytes.Clone(e.raw), nil
+	}
+	j := entryJSON{Type: e.Type, ID: e.ID, Time: formatTime(e.Time), Body: (*body)(e)}
+	if e.ParentID != "" {
+		j.ParentID = &e.ParentID
+	}
+	return jsonx.Marshal(&j)
+}
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (e *Entry) UnmarshalJSON(data []byte) error {
+	*e = Entry{}
+	j := entryJSON{Body: (*body)(e)}
+	if err := jsonx.Unmarshal(data, &j); err != nil {
+		// An unknown type may give a known field another meaning.
+		h, bad := readHead(data)
+		if bad != nil || h.typ.known() || !jsontext.Value(data).IsValid(jsonx.Options) {
+			return err
+		}
+		*e, j.Type, j.ID, j.ParentID = Entry{}, h.typ, h.id, &h.parent
+	}
+	if j.Type == "" || j.ID == "" || j.Type == TypeMessage && e.Message == nil {
+		return errNoEntry
+	}
+	e.Type, e.ID, e.raw = j.Type, j.ID, bytes.Clone(bytes.TrimSpace(data))
+	e.Time, _ = time.Parse(time.RFC3339, j.Time) // only for show
+	if j.ParentID != nil {
+		e.ParentID = *j.ParentID
+	}
+	if bytes.IndexByte(e.raw, '\n') >= 0 {
+		return (*jsontext.Value)(&e.raw).Compact()
+	}
+	return nil
+}
+
+var errNoEntry = errors.New("not a session entry")
+
+// A head is what places an entry in its tree.
+type head struct {
+	typ        Type
+	id, parent string
+}
+
+// readHead reads no further than it must, which is seldom past the first hundred bytes.
+func readHead(line []byte) (h head, err error) {
+	d := jsontext.NewDecoder(bytes.NewBuffer(line), jsonx.Options)
+	if t, err := d.ReadToken(); err != nil || t.Kind() != '{' {
+		return h, errNoEntry
+	}
+	for missing := 3; missing > 0 && d.PeekKind() != '}'; {
+		name, err := d.ReadValue()
+		if err != nil {
+			return h, err
+		}
+		var field *string
+		switch string(name) {
+		case `"type"`:
+			field = (*string)(&h.typ)
+		case `"id"`:
+			field = &h.id
+		case `"parentId"`:
+			field = &h.parent
+		default:
+			if err := d.SkipValue(); err != nil {
+				return h, err
+			}
+			continue
+		}
+		value, err := d.ReadToken()
+		if err != nil {
+			return h, err
+		}
+		if missing--; value.Kind() == '"' {
+			*field = value.String()
+		}
+	}
+	if h.typ == "" || h.id == "" {
+		return h, errNoEntry
+	}
+	return h, nil
+}
+
+// withParent returns a copy of e that hangs from another entry.
+func (e *Entry) withParent(id string) *Entry {
+	moved := *e
+	moved.ParentID = id
+	if e.raw != nil {
+		var parent any
+		if id != "" {
+			parent = id
+		}
+		moved.raw = setMembers(e.raw, map[string]any{"parentId": parent})
+	}
+	return &moved
+}
+
+// setMembers returns a JSON object with some members set, or as it is if it is broken.
+func setMembers(object []byte, set map[string]any) []byte {
+	var members map[string]jsontext.Value
+	if jsonx.Unmarshal(object, &members) != nil || members == nil {
+		return object
+	}
+	for name, value := range set {
+		members[name] = toJSON(value)
+	}
+	// The head stays in front, for readHead.
+	return toJSON(struct {
+		Type     jsontext.Value            `json:"type,omitzero"`
+		ID       jsontext.Value            `json:"id,omitzero"`
+		ParentID jsontext.Value            `json:"parentId,omitzero"`
+		Rest     map[string]jsontext.Value `json:",embed"`
+	}{take(members, "type"), take(members, "id"), take(members, "parentId"), members})
+}
+
+func take(members map[string]jsontext.Value, name string) jsontext.Value {
+	defer delete(members, name)
+	return members[name]
+}
+
+// toJSON is for values that JSON can always express.
+func toJSON(v any) []byte {
+	data, _ := jsonx.Marshal(v)
+	return data
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -1,0 +1,99 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/tau/tau/llm"
+)
+
+// Version is the version of the format that tau writes.
+const Version = 3
+
+// A Store holds sessions, and is safe for concurrent use. It need not understand
+// entries: [Tree] does that. Package sessiontest checks an implementation.
+type Store interface {
+	// Open returns a writer for the session h.ID, which it creates from h if it is
+	// new. A store that allows one writer at a time refuses others with [ErrLocked].
+	Open(ctx context.Context, h Header) (Writer, error)
+	// Load returns a session, or [ErrNotFound]. It needs no writer, and waits for none.
+	Load(ctx context.Context, id string) (Header, Records, error)
+	// List describes all sessions, the most recently changed first.
+	List(ctx context.Context) ([]Info, error)
+	// Delete removes a session, or returns [ErrNotFound].
+	Delete(ctx context.Context, id string) error
+}
+
+// A Writer adds to one session. Its calls never overlap.
+type Writer interface {
+	// Append saves all of the entries, or else none. [Entry.MarshalJSON] gives what to keep.
+	Append(ctx context.Context, entries ...*Entry) error
+	Close() error
+}
+
+// Records yields the JSON of a session's entries as they are when the loop starts,
+// newest first, because most readers stop early. Each is valid until the next.
+type Records = iter.Seq2[[]byte, error]
+
+// Errors of stores and trees.
+var (
+	ErrNotFound = errors.New("no such session")
+	ErrLocked   = errors.New("the session is open elsewhere: close it there, or fork it")
+	ErrNoEntry  = errors.New("no such entry")
+)
+
+// A Header says which session this is.
+type Header struct {
+	Type    string    `json:"type"` // always "session"
+	Version int       `json:"version"`
+	ID      string    `json:"id"`
+	Time    time.Time `json:"timestamp"`
+	Dir     string    `json:"cwd"`
+	Parent  string    `json:"parentSession,omitzero"` // the path, or else the ID, of the one it came from
+	// Path is the session's own file, in a store that has one for each.
+	Path string `json:"-"`
+}
+
+// NewHeader returns the header of a new session in the working folder dir.
+func NewHeader(dir string) Header {
+	id := uuid.Must(uuid.NewV7()).String()
+	return Header{Type: "session", Version: Version, ID: id, Time: time.Now().UTC().Truncate(time.Millisecond), Dir: dir}
+}
+
+// Info describes a session for a list. Start from Info{Header: h}, and Add its entries.
+type Info struct {
+	Header   Header    `json:"header"`
+	Modified time.Time `json:"modified"`
+	Name     string    `json:"name,omitzero"`
+	First    string    `json:"first,omitzero"` // the start of the first prompt
+	Messages int       `json:"messages"`
+}
+
+// Add brings i up to date with a later entry.
+func (i *Info) Add(e *Entry) {
+	i.Modified = e.Time
+	switch {
+	case e.Type == TypeName:
+		i.Name = e.Name
+	case e.Type == TypeMessage && e.role() != roleSystem:
+		i.Messages++
+		if i.First == "" && e.role() == llm.RoleUser {
+			text := strings.TrimSpace(e.Message.Text())
+			i.First = strings.Clone(strings.ToValidUTF8(text[:min(len(text), 200)], ""))
+		}
+	}
+}
+
+// SortInfos puts a list in the order of [Store.List].
+func SortInfos(infos []Info) {
+	slices.SortStableFunc(infos, func(a, b Info) int { return b.Modified.Compare(a.Modified) })
+}
+
+func notFound(id string) error { return fmt.Errorf("%w: %s", ErrNotFound, id) }
