@@ -1,0 +1,98 @@
+package anthropic
+
+import (
+	"strings"
+
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/internal/wire"
+)
+
+// cacheMark takes the place of a block's closing brace.
+const cacheMark = `,"cache_control":{"type":"ephemeral"}}`
+
+func (a *api) Encode(b *wire.Body, req llm.Request) error {
+	thinking, effort, maxTokens := wire.ClaudeThinking(a.model, req, a.compat.AdaptiveThinking)
+	j := b.Str(`{"model":`, a.model.ID).Int(`,"stream":true,"max_tokens":`, maxTokens)
+	if thinking != nil {
+		j = j.Value(`,"thinking":`, thinking)
+	}
+	if req.Temperature != nil && req.Thinking == llm.LevelOff && a.compat.Temperature {
+		j = j.Float(`,"temperature":`, *req.Temperature)
+	}
+	output := wire.JSON("{")
+	if effort != "" {
+		output = output.Str(`"effort":`, effort)
+	}
+	if schema, ok := wire.Strict(req.Schema, false); ok && a.compat.StructuredOutput {
+		output = wire.Member(output, "format").Raw(`{"type":"json_schema","schema":`, schema, "}")
+	}
+	if len(output) > 1 {
+		j = j.Value(`,"output_config":`, output).Raw("}")
+	}
+	if strings.TrimSpace(req.System) != "" {
+		j = j.Str(`,"system":[{"type":"text","text":`, req.System).Raw(cacheMark, "]")
+	}
+	if len(req.Tools) > 0 {
+		tools, err := a.tools.List(req.Tools)
+		if err != nil {
+			return err
+		}
+		if j = j.Value(`,"tools":[`, tools); a.compat.CacheMarkOnTools {
+			j = j[:len(j)-1].Raw(cacheMark)
+		}
+		j = j.Raw("]")
+	}
+	b.JSON = j.Raw(`,"messages":[`)
+	b.Messages(&a.layout, req.Messages)
+	b.JSON = b.Raw("]}")
+	return nil
+}
+
+func (a *api) tool(j wire.JSON, t llm.ToolSpec) wire.JSON {
+	j = j.Str(`{"name":`, t.Name).Str(`,"description":`, t.Description).Value(`,"input_schema":`, t.Schema)
+	if a.compat.EagerToolInput {
+		j = j.Raw(`,"eager_input_streaming":true`)
+	}
+	return j.Raw("}")
+}
+
+func (a *api) message(m llm.Message) []byte {
+	var j wire.JSON
+	if m.Role != llm.RoleToolResult {
+		return a.blocks(j, m.Content)
+	}
+	j = j.Str(`{"type":"tool_result","tool_use_id":`, m.ToolCallID)
+	if !m.IsError {
+		return a.blocks(j.Raw(`,"content":[`), m.Content).Raw("]}")
+	}
+	text, images := wire.SplitResult(m) // an error may hold only text
+	j = j.Str(`,"is_error":true,"content":[{"type":"text","text":`, text).Raw("}]}")
+	if images != nil {
+		j = a.blocks(j.Raw("\n"), images)
+	}
+	return j
+}
+
+func (a *api) blocks(j wire.JSON, parts []llm.Part) wire.JSON {
+	for _, p := range parts {
+		switch p := p.(type) {
+		case llm.Text:
+			if strings.TrimSpace(p.Text) != "" {
+				j = j.Item().Str(`{"type":"text","text":`, p.Text).Raw("}")
+			}
+		case llm.Image:
+			j = j.Item().Str(`{"type":"image","source":{"type":"base64","media_type":`, p.MIMEType).Str(`,"data":`, p.Data).Raw("}}")
+		case llm.ToolCall:
+			j = j.Item().Str(`{"type":"tool_use","id":`, p.ID).Str(`,"name":`, p.Name).Value(`,"input":`, wire.Args(p)).Raw("}")
+		case llm.Thinking:
+			switch {
+			case p.Signature == "" && (p.Redacted || !a.compat.EmptySignature):
+			case p.Redacted:
+				j = j.Item().Str(`{"type":"redacted_thinking","data":`, p.Signature).Raw("}")
+			default:
+				j = j.Item().Str(`{"type":"thinking","thinking":`, p.Text).Str(`,"signature":`, p.Signature).Raw("}")
+			}
+		}
+	}
+	return j
+}

@@ -1,0 +1,181 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
+
+	"github.com/tau/tau/llm"
+)
+
+// MaxEvent is the size in bytes of the largest event that is read.
+const MaxEvent = 64 << 20
+
+// ErrTooLarge reports an event above [MaxEvent].
+var ErrTooLarge = &llm.Error{Kind: llm.ErrInvalid, Message: "an event of the answer is larger than 64 MB"}
+
+// Done is what an event handler returns after the last event.
+var Done = errors.New("done") //nolint:staticcheck // a signal, like fs.SkipDir
+
+var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+
+// Events calls handle with the data of each server-sent event, until the stream
+// ends or handle returns an error. The data is valid JSON, or "[DONE]".
+func Events(r io.Reader, handle func(data string) error) error {
+	buffer := buffers.Get().(*[32 << 10]byte)
+	defer buffers.Put(buffer)
+	s := bufio.NewScanner(r)
+	s.Buffer(buffer[:], MaxEvent)
+	s.Split(wholeLines())
+	p := parser{handle: handle}
+	var err error
+	for err == nil && s.Scan() {
+		err = p.lines(s.Text()) // one copy for each read, of which events are slices
+	}
+	switch {
+	case errors.Is(err, Done):
+		return nil
+	case err != nil:
+		return err
+	case errors.Is(s.Err(), bufio.ErrTooLong):
+		return ErrTooLarge
+	case s.Err() != nil:
+		return s.Err()
+	}
+	return p.end()
+}
+
+// wholeLines splits off all the complete lines at hand, and looks at each byte once.
+func wholeLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		n := len(data)
+		if !atEOF {
+			if n = searched + bytes.LastIndexAny(data[searched:], "\r\n") + 1; n == searched {
+				n = 0
+			}
+		}
+		if searched = len(data) - n; n == 0 {
+			return 0, nil, nil
+		}
+		return n, data[:n], nil
+	}
+}
+
+type parser struct {
+	handle  func(string) error
+	afterCR bool
+	data    string
+	more    []byte // the data, once it has a second line
+	isError bool   // the event is named "error"
+	started bool   // there has been an event
+	stray   []byte // what came instead, if the body is no event stream
+}
+
+func (p *parser) lines(text string) error {
+	if p.afterCR {
+		text = strings.TrimPrefix(text, "\n")
+	}
+	if p.afterCR = strings.HasSuffix(text, "\r"); strings.Contains(text, "\r") {
+		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+	}
+	for line := range strings.Lines(text) {
+		if !p.started {
+			line = strings.TrimPrefix(line, "\ufeff")
+		}
+		if err := p.line(strings.TrimSuffix(line, "\n")); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (p *parser) line(line string) error {
+	if line == "" {
+		return p.dispatch()
+	}
+	switch field, value, _ := strings.Cut(line, ":"); field {
+	case "data", "error": // llama.cpp has used the second
+		p.started, p.isError = true, p.isError || field == "error"
+		switch {
+		case p.data == "":
+			p.data = value
+		case len(p.more) > MaxEvent:
+			return ErrTooLarge
+		case p.more == nil:
+			p.more = JSON(p.data).Raw("\n", value)
+		default:
+			p.more = JSON(p.more).Raw("\n", value)
+		}
+	case "event":
+		p.isError = strings.TrimSpace(value) == "error"
+	case "", "id", "retry":
+	default:
+		if len(p.stray) < 64<<10 {
+			p.stray = append(p.stray, line[:min(len(line), 64<<10)]...)
+		}
+	}
+	return nil
+}
+
+// take returns the data so far, and forgets it.
+func (p *parser) take() string {
+	data := p.data
+	if p.more != nil {
+		data = string(p.more)
+	}
+	p.data, p.more = "", nil
+	return strings.TrimSpace(data)
+}
+
+func (p *parser) dispatch() error {
+	data, isError := p.take(), p.isError
+	p.isError = false
+	switch {
+	case data == "":
+		return nil
+	case isError:
+		return StreamError(data)
+	case data != "[DONE]" && !Valid(data):
+		return &llm.Error{Kind: llm.ErrNetwork, Message: fmt.Sprintf("the stream has a broken event: %.200q", data)}
+	}
+	return p.handle(data)
+}
+
+// end handles a last event that no blank line follows, and errors that come as a plain body.
+func (p *parser) end() error {
+	if err := p.dispatch(); err != nil && !errors.Is(err, Done) {
+		return err
+	}
+	body := string(p.stray)
+	switch {
+	case Valid(body) && Failed(gjson.Parse(body)):
+		return StreamError(body)
+	case !p.started && body != "":
+		return &llm.Error{Kind: llm.ErrInvalid, Message: "the answer is not an event stream, so check the base URL: " + body}
+	}
+	return nil
+}
+
+// Valid reports whether text is JSON.
+func Valid(text string) bool {
+	if len(text) > 64<<10 { // gjson recurses without a limit
+		return jsontext.Value(text).IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	}
+	return gjson.Valid(text)
+}
+
+// Count sets *n to a number of tokens, if v gives one. Hosts repeat usage in
+// later events with fields missing or zero.
+func Count(n *int, v gjson.Result) {
+	if v.Num > 0 && v.Num < 1<<31 {
+		*n = int(v.Num)
+	}
+}
