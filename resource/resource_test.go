@@ -1,0 +1,193 @@
+package resource_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/tau/tau/resource"
+)
+
+// tree writes files under a new root, where the agent folder is agent/ and the project is work/.
+func tree(t *testing.T, files map[string]string) (root string, folders resource.Folders) {
+	t.Helper()
+	root = t.TempDir()
+	fsys := fstest.MapFS{"work/.git/HEAD": {}}
+	for name, text := range files {
+		fsys[name] = &fstest.MapFile{Data: []byte(text)}
+	}
+	if err := os.CopyFS(root, fsys); err != nil {
+		t.Fatal(err)
+	}
+	return root, resource.Folders{Work: filepath.Join(root, "work"), Agent: filepath.Join(root, "agent"), Home: filepath.Join(root, "home")}
+}
+
+func skill(name string) string {
+	return "---\nname: " + name + "\ndescription: about " + name + "\n---\nbody"
+}
+
+func skillNames(s resource.Set) (names string) {
+	for _, k := range s.Skills {
+		names += k.Name + " "
+	}
+	return strings.TrimSpace(names)
+}
+
+func TestContextFilesGoFromGeneralToParticular(t *testing.T) {
+	_, folders := tree(t, map[string]string{
+		"agent/AGENTS.md": "user", "CLAUDE.md": "\uFEFFparent\r\n", "work/AGENTS.md": "hidden", "work/AGENTS.override.md": "project",
+	})
+	var got []string
+	for _, f := range resource.Load(resource.Config{Folders: folders}).Context {
+		got = append(got, f.Text)
+	}
+	if fmt.Sprint(got) != "[user parent project]" {
+		t.Errorf("got %q", got)
+	}
+	if got := resource.Load(resource.Config{Folders: folders, NoContext: true}).Context; got != nil {
+		t.Errorf("switched off, got %q", got)
+	}
+}
+
+func TestAProjectsFolderNeedsTrust(t *testing.T) {
+	_, folders := tree(t, map[string]string{
+		"agent/SYSTEM.md": "user", "agent/skills/a/SKILL.md": skill("a"), "home/.agents/skills/b/SKILL.md": skill("b"),
+		"work/.pi/SYSTEM.md": "project", "work/.pi/skills/c.md": skill("c"), "work/.agents/skills/deep/d/skill.md": skill("d"),
+	})
+	if s := resource.Load(resource.Config{Folders: folders}); s.System != "user" || skillNames(s) != "a b" || len(folders.NeedsTrust()) != 3 {
+		t.Errorf("untrusted: %q, skills %q, needs trust: %q", s.System, skillNames(s), folders.NeedsTrust())
+	}
+	if err := folders.SaveTrust(true); err != nil {
+		t.Fatal(err)
+	}
+	below := folders
+	below.Work = filepath.Join(folders.Work, "sub")
+	if trusted, saved, err := below.SavedTrust(); !trusted || !saved || err != nil {
+		t.Errorf("a folder below a trusted one: %v, %v, %v", trusted, saved, err)
+	}
+	folders.Trusted = true
+	if s := resource.Load(resource.Config{Folders: folders}); s.System != "project" || skillNames(s) != "c d a b" {
+		t.Errorf("trusted: %q, skills %q", s.System, skillNames(s))
+	}
+}
+
+func TestABrokenSkillCostsOnlyItself(t *testing.T) { // P1
+	_, folders := tree(t, map[string]string{
+		"agent/skills/README.md":      "not a skill",
+		"agent/skills/bare/SKILL.md":  "no front matter",
+		"agent/skills/empty/SKILL.md": "---\ndescription: x\n---\n",
+		"agent/skills/huge/SKILL.md":  skill("huge") + strings.Repeat("x", 256<<10),
+		"agent/skills/one/SKILL.md":   skill("twin"),
+		"agent/skills/two/SKILL.md":   skill("twin"),
+		"agent/skills/表单/SKILL.md":    "\uFEFF---\r\ndescription: Use when: <forms>\r\n---\r\nbody\r\n",
+	})
+	s := resource.Load(resource.Config{Folders: folders})
+	if skillNames(s) != "twin 表单" || !strings.Contains(s.Prompt(""), "Use when: &lt;forms&gt;") || len(s.Warnings) != 4 {
+		t.Fatalf("prompt %s, warnings %v", s.Prompt(""), s.Warnings)
+	}
+	for i, name := range []string{"bare", "empty", "huge", "two"} {
+		if !strings.Contains(s.Warnings[i].Error(), filepath.Join(name, "SKILL.md")) {
+			t.Errorf("%v does not name %s", s.Warnings[i], name)
+		}
+	}
+}
+
+func TestWhatTwoLinksReachLoadsOnce(t *testing.T) { // P2
+	root, folders := tree(t, map[string]string{"agent/AGENTS.md": "rule", "agent/skills/a/SKILL.md": skill("a")})
+	link := func(target, name string) error {
+		return os.Symlink(filepath.Join(root, target), filepath.Join(root, name))
+	}
+	if err := errors.Join(link("agent/AGENTS.md", "work/AGENTS.md"), link("agent/skills/a", "agent/skills/b"), link("agent/skills", "agent/skills/loop")); err != nil {
+		t.Fatal(err)
+	}
+	if s := resource.Load(resource.Config{Folders: folders}); len(s.Context) != 1 || skillNames(s) != "a" || s.Warnings != nil {
+		t.Errorf("got %+v", s)
+	}
+}
+
+func TestSettingsMerge(t *testing.T) {
+	_, folders := tree(t, map[string]string{
+		"agent/settings.json": `{"defaultModel": "a", "compaction": {"enabled": false}, "defaultTools": ["read"], "skills": ["more", "!off"],
+			"defualtProvider": "x", "packages": []}`,
+		"agent/more/on/SKILL.md": skill("on"), "agent/more/off/SKILL.md": skill("off"),
+		"work/.tau/settings.json": `{"defaultModel": "b", "compaction": {"reserveTokens": 5}, "defaultTools": ["+ls"], "httpProxy": "http://elsewhere"}`,
+	})
+	folders.Trusted = true
+	s, err := folders.Settings()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprint(s.DefaultModel, *s.Compaction.Enabled, *s.Compaction.ReserveTokens, s.DefaultTools, s.HTTPProxy); got != "bfalse 5 [read +ls]" {
+		t.Errorf("got %s", got)
+	}
+	if len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0].Error(), `did you mean "defaultProvider"`) {
+		t.Errorf("warnings: %v", s.Warnings)
+	}
+	if got := skillNames(resource.Load(resource.Config{Folders: folders, Settings: s})); got != "on" {
+		t.Errorf("skills: %q", got)
+	}
+}
+
+func TestBadSettingsAreNamed(t *testing.T) {
+	for text, want := range map[string]string{
+		`{"steeringMode": "some"}`:      "must be one of: all, one-at-a-time",
+		`{"retry": {"maxRetries": -1}}`: "settings.json:1:26: retry.maxRetries must be a whole number, 0 or more",
+		`{"httpIdleTimeoutMs": "soon"}`: "number of milliseconds",
+	} {
+		_, folders := tree(t, map[string]string{"agent/settings.json": text})
+		if _, err := folders.Settings(); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gave %v, want %s", text, err, want)
+		}
+	}
+}
+
+func TestReadEnv(t *testing.T) {
+	root, _ := tree(t, map[string]string{"good": "\uFEFF# note\r\n\r\nexport A=1\r\nB=\"名\r\n前\"\r\n", "bad": "A=1\nB=\"secret\n"})
+	if vars, err := resource.ReadEnv(filepath.Join(root, "good")); fmt.Sprint(vars) != "map[A:1 B:名\n前]" {
+		t.Errorf("got %q, %v", vars, err)
+	}
+	if _, err := resource.ReadEnv(filepath.Join(root, "bad")); !strings.Contains(fmt.Sprint(err), "bad:2:1") || strings.Contains(err.Error(), "secret") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTemplateArguments(t *testing.T) {
+	for body, want := range map[string]string{
+		"$1|$2|$3|$9":               "the API|don't|$1|",
+		"$@ = $ARGUMENTS":           "the API don't $1 = the API don't $1",
+		"${4:-none} ${2:-x}":        "none don't",
+		"${@:2} / ${@:2:1}":         "don't $1 / don't",
+		"${@:99999999999999999999}": "",
+	} {
+		if got := (resource.Template{Body: body}).Expand(`"the API" don't $1`); got != want {
+			t.Errorf("%s gave %q, want %q", body, got, want)
+		}
+	}
+}
+
+func FuzzTemplate(f *testing.F) {
+	f.Add("${@:2:1} $1", `"a \" b" 'c`)
+	f.Fuzz(func(t *testing.T, body, arguments string) {
+		if got := (resource.Template{Body: body}).Expand(arguments); !strings.Contains(body, "$") && got != body {
+			t.Errorf("%q became %q", body, got)
+		}
+	})
+}
+
+func ExampleSet_AddFS() {
+	var set resource.Set
+	set.AddFS(fstest.MapFS{ // or an embed.FS
+		"SYSTEM.md":         {Data: []byte("You review code.")},
+		"prompts/review.md": {Data: []byte("Check $1 for ${2:-bugs}.")},
+	})
+	prompt, _ := set.Expand("/review main.go")
+	fmt.Println(set.Prompt(""))
+	fmt.Println(prompt)
+	// Output:
+	// You review code.
+	// Check main.go for bugs.
+}
