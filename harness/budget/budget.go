@@ -1,0 +1,174 @@
+// Package budget stops an agent that has used too much. [Hook] limits each prompt,
+// a [Meter] any stretch of work, and a [Quota] each tenant over time.
+//
+// Limits are soft: once one is reached, tools that were called still finish, and
+// no further model call starts. What sub-agents use is charged to their parent.
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm"
+)
+
+// Limits says how much may be used. A zero field sets no limit.
+type Limits struct {
+	// Turns counts the model's replies. A retry is no turn, and nor are those of sub-agents.
+	Turns int
+	// InputTokens leaves out cached tokens. TotalTokens counts all.
+	InputTokens, OutputTokens, TotalTokens int
+
+	Cost     Money
+	Prices   Prices // required with Cost
+	Currency string // for messages
+}
+
+var (
+	// ErrExceeded is wrapped by every [*Error].
+	ErrExceeded = errors.New("budget exceeded")
+	// ErrNoUsage ends a run whose limit cannot be kept.
+	ErrNoUsage = errors.New("the provider reported no token usage, so the budget cannot be kept: remove the limit, or have the server report usage")
+	// ErrNoPrice is wrapped by the error for a cost limit on a model whose price was not stated.
+	ErrNoPrice = errors.New("a cost budget needs prices")
+)
+
+// An Error says which limit was reached.
+type Error struct {
+	Metric        string // "turns", "input tokens", "output tokens", "total tokens" or "cost"
+	Limit, Actual string
+	Tenant        string // if it was a [Quota]
+}
+
+func (e *Error) Error() string {
+	s := fmt.Sprintf("%v: %s reached %s, and the limit is %s", ErrExceeded, e.Metric, e.Actual, e.Limit)
+	if e.Tenant != "" {
+		s += " for tenant " + strconv.Quote(e.Tenant)
+	}
+	return s
+}
+
+// Unwrap returns [ErrExceeded].
+func (e *Error) Unwrap() error { return ErrExceeded }
+
+// Hook gives each prompt the whole of limits. Among an agent's Guards, it also
+// gives each sub-agent the limit on turns.
+func Hook(limits Limits) agent.Hook {
+	return agent.Hook{Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+		m := &Meter{Limits: limits, owner: agent.From(ctx)}
+		if m.owner != nil {
+			info := m.owner.Config().Model.Info()
+			if _, err := m.price(info.Provider, info.ID); err != nil {
+				return agent.Result{}, err
+			}
+		}
+		return next(agent.WithGuards(ctx, m.Guard()), prompt)
+	}}
+}
+
+// Spent is what a [Meter] has counted.
+type Spent struct {
+	Turns int
+	Usage llm.Usage // with failed attempts
+	Cost  Money     // of the calls that had a price
+}
+
+// A Meter counts model calls and holds them to its limits, and is never reset.
+// The zero value only counts. It is safe for concurrent use.
+type Meter struct {
+	Limits Limits
+
+	owner *agent.Agent // if set, only its replies are turns
+	mu    sync.Mutex
+	spent Spent
+}
+
+// Guard returns the hook that charges calls to m; see [agent.WithGuards].
+func (m *Meter) Guard() agent.Hook { return agent.Hook{Model: m.call} }
+
+// Spent returns the counts so far.
+func (m *Meter) Spent() Spent {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.spent
+}
+
+func (m *Meter) call(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+	isTurn := m.owner == nil || m.owner == agent.From(ctx)
+	if err := m.check(isTurn); err != nil {
+		return llm.Message{}, err
+	}
+	reply, err := next(ctx, req)
+	price, unpriced := m.price(reply.Provider, reply.Model)
+	used := reply.Usage
+	used.Total = total(used)
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.spent.Usage = m.spent.Usage.Add(used)
+	if m.Limits.Prices != nil {
+		m.spent.Cost = m.spent.Cost.Add(price.Cost(used))
+	}
+	if err != nil {
+		return reply, err
+	}
+	if isTurn {
+		m.spent.Turns++
+	}
+	if l := m.Limits; missing(used) && (l.InputTokens > 0 || l.OutputTokens > 0 || l.TotalTokens > 0 || !l.Cost.IsZero()) {
+		return reply, ErrNoUsage
+	}
+	return reply, unpriced
+}
+
+func (m *Meter) check(isTurn bool) error {
+	l, s := m.Limits, m.Spent()
+	if !isTurn {
+		l.Turns = 0
+	}
+	for _, c := range []struct {
+		metric        string
+		limit, actual int
+	}{
+		{"input tokens", l.InputTokens, s.Usage.Input},
+		{"output tokens", l.OutputTokens, s.Usage.Output},
+		{"total tokens", l.TotalTokens, s.Usage.Total},
+		{"turns", l.Turns, s.Turns},
+	} {
+		if c.limit > 0 && c.actual >= c.limit {
+			return &Error{Metric: c.metric, Limit: strconv.Itoa(c.limit), Actual: strconv.Itoa(c.actual)}
+		}
+	}
+	if !l.Cost.IsZero() && s.Cost.Cmp(l.Cost) >= 0 {
+		return &Error{Metric: "cost", Limit: shown(l.Cost, l.Currency), Actual: shown(s.Cost, l.Currency)}
+	}
+	return nil
+}
+
+func (m *Meter) price(provider, model string) (Price, error) {
+	return m.Limits.Prices.of(provider, model, !m.Limits.Cost.IsZero())
+}
+
+// of returns a model's price, or a price of nothing if it has none and none is needed.
+func (p Prices) of(provider, model string, needed bool) (Price, error) {
+	if p != nil {
+		if price, ok := p(provider, model); ok {
+			return price, nil
+		}
+	}
+	if needed {
+		return Price{}, fmt.Errorf("%w, and none are set for %s/%s", ErrNoPrice, provider, model)
+	}
+	return Price{}, nil
+}
+
+func total(u llm.Usage) int { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
+
+func missing(u llm.Usage) bool { return u.Estimated || total(u) <= 0 }
+
+func shown(m Money, currency string) string { return strings.TrimSpace(m.String() + " " + currency) }
