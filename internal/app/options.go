@@ -1,5 +1,7 @@
 package app
 
+import "github.com/tau/tau/extension"
+
 // Options is what the command line says. A zero field was not given.
 type Options struct {
 	Dir      string // the working folder
@@ -39,6 +41,9 @@ type Options struct {
 	UseTheme                                  string
 
 	NoExtensions, NoSkills, NoTemplates, NoThemes, NoContextFiles bool
+
+	// Extensions are those that are compiled in.
+	Extensions []extension.Extension
 
 	// Warn is told of faults that cost only themselves. It must be safe for
 	// concurrent use; nil drops them.

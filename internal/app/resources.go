@@ -1,6 +1,7 @@
 package app
 
 import (
+	"context"
 	"os"
 	"slices"
 	"strings"
@@ -39,6 +40,11 @@ func (a *App) loadResources() (resource.Set, error) {
 	}
 	set.Append, set.Context, set.Skills, set.Templates = slices.Clip(set.Append), slices.Clip(set.Context), slices.Clip(set.Skills), slices.Clip(set.Templates)
 	return set, nil
+}
+
+func (b *build) addResources(context.Context) (err error) {
+	b.config.Resources, err = b.Resources()
+	return err
 }
 
 // TextOrFile returns the text of the file that arg names, or arg itself if there is none.

@@ -2,7 +2,9 @@ package app
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -16,8 +18,8 @@ type Toolbox struct {
 	mu        sync.Mutex
 	selection selection
 	offers    []offer
-	absent    map[string]string // names that exist but are not on offer, and why
-	agent     *agent.Agent      // nil until the session starts
+	absent    map[string]string        // names that exist but are not on offer, and why
+	declare   func([]agent.Tool) error // nil until the session starts
 }
 
 type offer struct {
@@ -71,7 +73,7 @@ func (t *Toolbox) Offer(kind ToolKind, tools ...agent.Tool) error {
 
 // Withdraw takes tools off offer.
 func (t *Toolbox) Withdraw(names ...string) {
-	_ = t.change(func() error { // it fails only if this function does
+	_ = t.change(func() error { // the tools were checked when they were offered
 		t.offers = slices.DeleteFunc(t.offers, func(o offer) bool { return slices.Contains(names, o.Name) })
 		return nil
 	})
@@ -79,7 +81,7 @@ func (t *Toolbox) Withdraw(names ...string) {
 
 // Select replaces the selection with exactly these names. What the user excluded stays off.
 func (t *Toolbox) Select(names []string) {
-	_ = t.change(func() error { // it fails only if this function does
+	_ = t.change(func() error { // the tools were checked when they were offered
 		t.selection = selection{source: "an extension", listed: true, exclude: t.selection.exclude}
 		for _, name := range names {
 			t.selection.changes = append(t.selection.changes, "+"+name)
@@ -127,35 +129,46 @@ func (t *Toolbox) change(f func() error) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	err := f()
-	if t.agent != nil {
-		tools := t.selected()
-		t.agent.Configure(func(c *agent.Config) { c.Tools = tools })
+	if t.declare != nil {
+		err = errors.Join(err, t.declare(t.selected()))
 	}
 	return err
 }
 
-// serve binds the toolbox to an agent, and reports a name that no tool has.
-func (t *Toolbox) serve(a *agent.Agent) error {
+// serve has declare called with the selected tools, now and after each change.
+func (t *Toolbox) serve(declare func([]agent.Tool) error) error {
 	return t.change(func() error {
-		t.agent = a
-		var known []string
-		for _, o := range t.offers {
-			known = append(known, o.Name)
-		}
-		for _, name := range t.selection.named() {
-			if slices.Contains(known, name) || matches(t.selection.exclude, name) {
-				continue
-			}
-			if reason := t.absent[name]; reason != "" {
-				return fmt.Errorf("%s names the tool %q, but %s", t.selection.source, name, reason)
-			}
-			for other := range t.absent {
-				known = append(known, other)
-			}
-			slices.Sort(known)
-			known = slices.Compact(known)
-			return fmt.Errorf("%s names the tool %q, which is not one of %v%s", t.selection.source, name, known, suggest.Hint(name, known))
-		}
+		t.declare = declare
 		return nil
 	})
+}
+
+// checkNames reports a tool that the user named and that is not on offer.
+func (t *Toolbox) checkNames() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var known []string
+	for _, o := range t.offers {
+		known = append(known, o.Name)
+	}
+	for _, name := range t.selection.named() {
+		if slices.Contains(known, name) || matches(t.selection.exclude, name) {
+			continue
+		}
+		if reason := t.absent[name]; reason != "" {
+			return fmt.Errorf("%s names the tool %q, but %s", t.selection.source, name, reason)
+		}
+		known = slices.AppendSeq(known, maps.Keys(t.absent))
+		slices.Sort(known)
+		known = slices.Compact(known)
+		return fmt.Errorf("%s names the tool %q, which is not one of %v%s", t.selection.source, name, known, suggest.Hint(name, known))
+	}
+	return nil
+}
+
+// Source says which setting chose the tools.
+func (t *Toolbox) Source() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.selection.source
 }

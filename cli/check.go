@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/internal/jsonl"
+	"github.com/tau/tau/internal/termtext"
+)
+
+func (p *program) checkCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "check",
+		Short: "Show the model, tools and settings in force, and where each came from",
+		Long:  "Assemble a session, with no key and no network, and show where each value came from.",
+		Args:  cobra.NoArgs,
+		RunE: p.withApp(func(ctx context.Context, a *app.App, _ []string) error {
+			s, err := a.NewSession(ctx, app.Front{Mode: app.Check})
+			if err != nil {
+				return err
+			}
+			facts := slices.Concat(s.Facts, sessionFacts(s), a.Vars.Facts())
+			if err := s.Close(); err != nil {
+				return err
+			}
+			if asJSON {
+				return jsonl.NewWriter(p.stdout).Value(facts)
+			}
+			rows := make([][]string, len(facts))
+			for i, f := range facts {
+				rows[i] = []string{f.Name, f.Value}
+				if f.Source != "" {
+					rows[i][1] += " (" + f.Source + ")"
+				}
+			}
+			return p.table(rows...)
+		}),
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func sessionFacts(s *app.Session) []app.Fact {
+	var tools []string
+	for _, t := range s.Tools.Selected() {
+		tools = append(tools, t.Name)
+	}
+	trust, folders, set := "not trusted", s.App.Folders, s.Resources()
+	if folders.Trusted {
+		trust = "trusted"
+	}
+	facts := []app.Fact{
+		{Name: "tools", Value: strings.Join(tools, ", "), Source: s.Tools.Source()},
+		{Name: "agent folder", Value: folders.Agent},
+		{Name: "project", Value: folders.Work, Source: trust},
+	}
+	for _, f := range set.Context {
+		facts = append(facts, app.Fact{Name: "context", Value: f.Path})
+	}
+	for _, k := range set.Skills {
+		facts = append(facts, app.Fact{Name: "skill", Value: k.Name, Source: k.Path})
+	}
+	for _, t := range set.Templates {
+		facts = append(facts, app.Fact{Name: "template", Value: "/" + t.Name, Source: t.Path})
+	}
+	return facts
+}
+
+// table prints rows in columns. Each cell becomes one line, with no escape codes.
+func (p *program) table(rows ...[]string) error {
+	w := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = termtext.Line(cell)
+		}
+		fmt.Fprintln(w, strings.Join(cells, "\t"))
+	}
+	return w.Flush()
+}

@@ -1,0 +1,22 @@
+package cli
+
+import "github.com/spf13/cobra"
+
+// commands returns the subcommands, in the order of --help.
+func (p *program) commands() []*cobra.Command {
+	return []*cobra.Command{
+		p.checkCommand(),
+	}
+}
+
+// modes returns what tau does without a subcommand. The first that applies runs.
+func (p *program) modes() []mode {
+	return []mode{
+		{true, p.withApp(p.print)},
+	}
+}
+
+type mode struct {
+	applies bool
+	run     func(*cobra.Command, []string) error
+}

@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau/tau/internal/suggest"
+)
+
+// help shows all flags only for tau itself, in groups. A subcommand shows its own.
+func help(cmd *cobra.Command, groups []flagGroup) {
+	var b strings.Builder
+	section := func(title, body string) {
+		if body = strings.TrimRight(body, "\n"); body != "" {
+			fmt.Fprintf(&b, "\n%s:\n%s\n", title, body)
+		}
+	}
+	const width = 110
+	fmt.Fprintln(&b, cmp.Or(cmd.Long, cmd.Short))
+	if cmd.HasParent() && cmd.HasAvailableSubCommands() {
+		section("Usage", "  "+cmd.CommandPath()+" COMMAND")
+	} else {
+		section("Usage", "  "+cmd.UseLine())
+	}
+	section("Examples", cmd.Example)
+	var commands strings.Builder
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() {
+			fmt.Fprintf(&commands, "  %-12s %s\n", sub.Name(), sub.Short)
+		}
+	}
+	section("Commands", commands.String())
+	if cmd.HasParent() {
+		cmd.Flags().Lookup("help").Hidden = true
+		section("Flags", cmd.LocalFlags().FlagUsagesWrapped(width))
+		fmt.Fprintln(&b, "\nThe flags of tau --help apply too.")
+	} else {
+		for _, g := range groups {
+			section(g.Name(), g.FlagUsagesWrapped(width))
+		}
+	}
+	fmt.Fprint(cmd.OutOrStdout(), b.String())
+}
+
+// parent returns a command that only holds others. A mistyped one is an error.
+func parent(name, short string, children ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		var names []string
+		for _, child := range cmd.Commands() {
+			names = append(names, child.Name())
+		}
+		return fmt.Errorf("%s takes one of %v, not %q%s", cmd.CommandPath(), names, args[0], suggest.Hint(args[0], names))
+	}}
+	cmd.AddCommand(children...)
+	return cmd
+}

@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/internal/jsonl"
+	"github.com/tau/tau/internal/termtext"
+	"github.com/tau/tau/llm"
+)
+
+// print answers the prompts and exits. Stdout gets the last answer or, in JSON
+// mode, every event; all else goes to stderr.
+func (p *program) print(ctx context.Context, a *app.App, args []string) (err error) {
+	prompts, err := p.prompts(ctx, a, args)
+	if err != nil {
+		return err
+	}
+	if len(prompts) == 0 {
+		return errors.New(`there is no prompt: give one, as in tau -p "What is in this folder?", or pipe it in`)
+	}
+	front := app.Front{Mode: app.Print, UI: extension.UI{Show: p.showNotice}}
+	if p.mode.output == "json" {
+		front.Mode = app.JSON
+	}
+	s, err := a.NewSession(ctx, front)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Close()) }()
+
+	if front.Mode == app.JSON {
+		return p.printEvents(ctx, s, prompts)
+	}
+	s.Subscribe(p.warnOfDelay)
+	last, err := answer(ctx, s, prompts)
+	if last.Text != "" && (err == nil || errors.Is(err, errCutOff)) {
+		err = errors.Join(err, p.println(last.Text))
+	}
+	return err
+}
+
+func (p *program) printEvents(ctx context.Context, s *app.Session, prompts []extension.Prompt) error {
+	out := jsonl.NewWriter(p.stdout)
+	if err := out.Value(s.Tree().Header()); err != nil {
+		return err
+	}
+	s.Subscribe(func(e agent.Event) {
+		if out.Event(e) != nil {
+			s.Abort() // nobody is reading; Flush says why
+		}
+	})
+	_, err := answer(ctx, s, prompts)
+	return errors.Join(err, out.Flush())
+}
+
+var errCutOff = errors.New("the answer is cut off at the model's output limit: ask for less, or go on with tau -c")
+
+// answer sends the prompts in turn, until one fails, and returns the last result.
+func answer(ctx context.Context, s *app.Session, prompts []extension.Prompt) (last agent.Result, err error) {
+	for _, prompt := range prompts {
+		m, send, err := s.Input(ctx, prompt)
+		if err != nil {
+			return last, err
+		}
+		if send {
+			last, err = s.Send(ctx, m)
+		} else {
+			err = s.Wait(ctx) // a command may have started a run
+		}
+		if err != nil {
+			return last, err
+		}
+	}
+	if last.StopReason == llm.StopLength {
+		return last, errCutOff
+	}
+	return last, nil
+}
+
+func (p *program) warnOfDelay(e agent.Event) {
+	switch e := e.(type) {
+	case agent.RetryStart:
+		p.warn(fmt.Errorf("%s; retry %d of %d in %v", e.Error, e.Attempt, e.MaxAttempts, time.Duration(e.DelayMs)*time.Millisecond))
+	case agent.Fallback:
+		p.warn(fmt.Errorf("%s; asking %s", e.Error, e.Model))
+	}
+}
+
+func (p *program) showNotice(u extension.Update) {
+	if u.Method == extension.Notify {
+		fmt.Fprintln(p.stderr, termtext.Clean(u.Message))
+	}
+}

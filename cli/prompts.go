@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"html"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/llm"
+)
+
+// maxAttachment is the most that tau reads from stdin or an @file.
+const maxAttachment = 32 << 20
+
+// prompts returns a prompt for each argument. Piped input and @files join the first.
+func (p *program) prompts(ctx context.Context, a *app.App, args []string) ([]extension.Prompt, error) {
+	var attached attachments
+	if !isTerminal(p.stdin) {
+		if err := attached.add(ctx, "", p.stdin); err != nil {
+			return nil, fmt.Errorf("stdin: %w", err)
+		}
+	}
+	var prompts []extension.Prompt
+	for _, arg := range args {
+		name, isFile := strings.CutPrefix(arg, "@")
+		if !isFile || name == "" {
+			if strings.TrimSpace(arg) != "" {
+				prompts = append(prompts, extension.Prompt{Text: arg})
+			}
+			continue
+		}
+		f, err := os.Open(a.Path(name))
+		if errors.Is(err, os.ErrNotExist) && strings.ContainsAny(name, " \n") { // a sentence, such as "@types/node is missing"
+			prompts = append(prompts, extension.Prompt{Text: arg})
+			continue
+		}
+		if err == nil {
+			err = errors.Join(attached.add(ctx, a.Path(name), f), f.Close())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", arg, err)
+		}
+	}
+	return attached.joinFirst(prompts), nil
+}
+
+type attachments struct {
+	texts  []string
+	images []llm.Part
+}
+
+// add reads a file, or stdin if path is empty.
+func (at *attachments) add(ctx context.Context, path string, r io.Reader) error {
+	data, err := readAll(ctx, r)
+	if err != nil {
+		return err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || slices.Contains(data, 0) {
+		return errors.New("this is neither text nor an image")
+	}
+	text := strings.TrimRight(strings.ToValidUTF8(string(data), "\uFFFD"), "\r\n")
+	if path != "" {
+		text = fmt.Sprintf("<file name=\"%s\">\n%s\n</file>", html.EscapeString(path), text)
+	}
+	if strings.TrimSpace(text) != "" {
+		at.texts = append(at.texts, text)
+	}
+	return nil
+}
+
+// joinFirst puts the text before the first prompt. A slash command must stay at
+// the start, and its arguments as typed, so there the text follows as a part of its own.
+func (at *attachments) joinFirst(prompts []extension.Prompt) []extension.Prompt {
+	text := strings.Join(at.texts, "\n\n")
+	if text == "" {
+		return prompts
+	}
+	if len(prompts) == 0 {
+		return []extension.Prompt{{Text: text, Images: at.images}}
+	}
+	first := &prompts[0]
+	if first.Images = at.images; strings.HasPrefix(first.Text, "/") {
+		first.Images = append([]llm.Part{llm.Text{Text: text}}, at.images...)
+	} else {
+		first.Text = text + "\n\n" + first.Text
+	}
+	return prompts
+}
+
+// readAll gives up when ctx ends, since a pipe may never close.
+func readAll(ctx context.Context, r io.Reader) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		data, err = io.ReadAll(io.LimitReader(r, maxAttachment+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case err := <-done:
+		if len(data) > maxAttachment {
+			return nil, fmt.Errorf("larger than the limit of %d MiB: name the file in the prompt, and the model can read it in parts", maxAttachment>>20)
+		}
+		return data, err
+	}
+}

@@ -1,0 +1,37 @@
+package app
+
+import (
+	"context"
+
+	"github.com/tau/tau/agent"
+)
+
+// A feature adds its part of the configuration to a session. One that is not
+// configured does nothing, and costs nothing.
+type feature func(*build, context.Context) error
+
+// features lists them in the order in which they run. The hooks of an earlier
+// one stand outside those of a later one, and so do its guards.
+func features() []feature {
+	return []feature{
+		// What the session is made of.
+		(*build).addResources,
+		(*build).addLoopSettings,
+
+		// Who acts, and what is recorded of it.
+
+		// Tools.
+
+		// What the model is told.
+
+		// Limits.
+	}
+}
+
+func (b *build) addLoopSettings(context.Context) error {
+	b.configure(func(c *agent.Config) {
+		c.Sequential = b.Vars.ToolExecution == "sequential"
+		c.SteerAll, c.FollowUpAll = b.Settings.SteeringMode == "all", b.Settings.FollowUpMode == "all"
+	})
+	return nil
+}
