@@ -1,0 +1,247 @@
+// Package child runs a long-lived program that tau talks to in lines, such as an
+// MCP server or an extension. No method blocks on a program that has stopped
+// reading, and stopping one ends all that it started.
+package child
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tau/tau/internal/termtext"
+)
+
+const (
+	// MaxLine is the longest line that a program may write, in bytes.
+	MaxLine = 128 << 20
+	// maxBacklog is how much may wait for a program that does not read.
+	maxBacklog = 2 * MaxLine
+	// grace is how long a program has to act on each way of being told to stop.
+	grace    = 400 * time.Millisecond
+	tailSize = 2048
+)
+
+// A Process is a running program. One goroutine may call ReadLine; the other
+// methods are safe for concurrent use.
+type Process struct {
+	cmd            *exec.Cmd
+	stdin          io.WriteCloser
+	stdout, stderr *os.File
+	lines          *bufio.Scanner
+	exited, done   chan struct{}
+	stop           sync.Once
+
+	mu      sync.Mutex
+	wake    sync.Cond
+	backlog []byte
+	closing bool
+	tail    []byte // the end of standard error
+	fault   error  // why tau ended it
+}
+
+// Start starts cmd, whose standard streams must be unset. What it writes to
+// standard error is copied to log, if that is not nil.
+func Start(cmd *exec.Cmd, log io.Writer) (*Process, error) {
+	p := &Process{cmd: cmd, exited: make(chan struct{}), done: make(chan struct{})}
+	p.wake.L = &p.mu
+	// These pipes are our own, because those of exec close on exit, with output unread.
+	var outEnd, errEnd *os.File
+	var faults [3]error
+	p.stdout, outEnd, faults[0] = os.Pipe()
+	p.stderr, errEnd, faults[1] = os.Pipe()
+	p.stdin, faults[2] = cmd.StdinPipe()
+	defer outEnd.Close()
+	defer errEnd.Close()
+	cmd.Stdout, cmd.Stderr = outEnd, errEnd
+	ownGroup(cmd)
+	err := errors.Join(faults[:]...)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		p.closePipes()
+		return nil, err
+	}
+	p.lines = bufio.NewScanner(p.stdout)
+	p.lines.Buffer(make([]byte, 64<<10), MaxLine)
+	p.lines.Split(linear())
+	go p.run(log)
+	return p, nil
+}
+
+// linear is [bufio.ScanLines], but looks at each byte of a long line only once.
+func linear() bufio.SplitFunc {
+	seen := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[seen:], '\n') < 0 {
+			seen = len(data)
+			return 0, nil, nil
+		}
+		seen = 0
+		return bufio.ScanLines(data, atEOF)
+	}
+}
+
+// run owns the process and its goroutines.
+func (p *Process) run(log io.Writer) {
+	defer close(p.done)
+	var pumps sync.WaitGroup
+	pumps.Go(p.write)
+	pumps.Go(func() { p.drain(log) })
+	_ = p.cmd.Wait() // the state is read by Err
+	close(p.exited)
+	signalGroup(p.cmd, true)
+	p.closeInput()
+	// A program that has left the group may still hold the pipes.
+	late := time.AfterFunc(grace, p.closePipes)
+	pumps.Wait()
+	if late.Stop() {
+		_ = p.stdout.SetReadDeadline(time.Now().Add(grace)) // where there are none, Stop closes it
+	}
+}
+
+func (p *Process) closePipes() {
+	_, _ = p.stdout.Close(), p.stderr.Close()
+}
+
+func (p *Process) write() {
+	defer p.stdin.Close()
+	var batch []byte
+	for {
+		p.mu.Lock()
+		for len(p.backlog) == 0 && !p.closing {
+			p.wake.Wait()
+		}
+		batch, p.backlog = p.backlog, batch[:0]
+		p.mu.Unlock()
+		if len(batch) == 0 {
+			return
+		}
+		if _, err := p.stdin.Write(batch); err != nil {
+			p.closeInput()
+			return
+		}
+	}
+}
+
+func (p *Process) drain(log io.Writer) {
+	buf := make([]byte, 4096)
+	for {
+		n, err := p.stderr.Read(buf)
+		p.mu.Lock()
+		p.tail = append(p.tail, buf[:n]...)
+		p.tail = p.tail[max(0, len(p.tail)-tailSize):]
+		p.mu.Unlock()
+		if log != nil && n > 0 {
+			_, _ = log.Write(buf[:n]) // the program must not be held up by its log
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+func (p *Process) closeInput() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closing = true
+	p.wake.Signal()
+}
+
+// WriteLine queues line and a line end. If the program cannot take it, ReadLine reports why.
+func (p *Process) WriteLine(line []byte) {
+	p.mu.Lock()
+	full := len(p.backlog) > maxBacklog
+	if !p.closing && !full {
+		p.backlog = append(append(p.backlog, line...), '\n')
+		p.wake.Signal()
+	}
+	p.mu.Unlock()
+	if full {
+		p.Kill(errors.New("it has stopped reading its input"))
+	}
+}
+
+// ReadLine returns the next line of standard output, valid until the next call.
+// At the end it stops the program, and returns an error that says what happened.
+func (p *Process) ReadLine() ([]byte, error) {
+	if p.lines.Scan() && !errors.Is(p.lines.Err(), bufio.ErrTooLong) {
+		return p.lines.Bytes(), nil
+	}
+	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
+		p.Kill(fmt.Errorf("it wrote a line of more than %d MB", MaxLine>>20))
+	}
+	p.Stop()
+	p.mu.Lock()
+	err := p.fault
+	p.mu.Unlock()
+	if err == nil {
+		err = fmt.Errorf("it ended (%s)", p.cmd.ProcessState)
+	}
+	if tail := p.Tail(); tail != "" {
+		err = fmt.Errorf("%w; its last words: %s", err, tail)
+	}
+	return nil, err
+}
+
+// Tail returns the end of what the program wrote to standard error, fit for a terminal.
+func (p *Process) Tail() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	tail := string(p.tail)
+	if len(tail) == tailSize {
+		_, tail, _ = strings.Cut(tail, "\n") // half a line could be a secret without its name
+	}
+	return strings.TrimSpace(termtext.Clean(tail))
+}
+
+// Exited reports whether the program has ended.
+func (p *Process) Exited() bool { return p.exitsWithin(0) }
+
+func (p *Process) exitsWithin(d time.Duration) bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+	}
+	select {
+	case <-p.exited:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}
+
+// Kill ends the program and its children at once. ReadLine reports reason.
+func (p *Process) Kill(reason error) {
+	p.mu.Lock()
+	if p.fault == nil {
+		p.fault = reason
+	}
+	p.mu.Unlock()
+	if !p.Exited() {
+		signalGroup(p.cmd, true)
+	}
+}
+
+// Stop closes the program's input, then asks it to end, then ends it by force.
+// It returns within about a second, once the program and its children are gone.
+func (p *Process) Stop() {
+	p.stop.Do(func() {
+		p.closeInput()
+		for _, force := range []bool{false, true} {
+			if !p.exitsWithin(grace) {
+				signalGroup(p.cmd, force)
+			}
+		}
+		<-p.done
+		p.closePipes()
+	})
+}

@@ -1,0 +1,289 @@
+package mcp
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tau/tau/internal/suggest"
+	"github.com/tau/tau/internal/textfile"
+)
+
+// A Server says how to reach an MCP server, by Command or by URL. Its JSON form
+// is an entry of mcp.json.
+type Server struct {
+	Name        string `json:"-"` // letters, digits, _ and -
+	Description string `json:"description,omitzero"`
+	Type        string `json:"type,omitzero"` // stdio or http; Command and URL imply it
+	Enabled     *bool  `json:"enabled,omitzero"`
+
+	// Command is a program, which runs without a shell.
+	Command string            `json:"command,omitzero"`
+	Args    []string          `json:"args,omitempty"`
+	Env     map[string]string `json:"env,omitempty"`
+	Cwd     string            `json:"cwd,omitzero"`
+
+	URL     string            `json:"url,omitzero"`
+	Headers map[string]string `json:"headers,omitempty"`
+	OAuth   OAuth             `json:"oauth,omitzero"`
+
+	// Timeout is the seconds that a request may go without an answer or progress.
+	// The default is 60.
+	Timeout float64 `json:"timeout,omitzero"`
+	// Protocol is a revision of MCP to ask for first, such as 2026-07-28.
+	Protocol string `json:"protocol,omitzero"`
+
+	Exposure     Exposure `json:"exposure,omitzero"`
+	ToolExposure Rules    `json:"toolExposure,omitzero"`
+	// Tools, if not nil, lists the only tools that exist for tau, by the server's
+	// own names. The server's resources and prompts are then left out too.
+	Tools []string `json:"tools,omitzero"`
+
+	// Redact names further keys whose values are kept out of results and errors.
+	Redact []string `json:"redact,omitempty"`
+	// KeepSecrets passes results on as they are. Errors are still redacted.
+	KeepSecrets bool `json:"keepSecrets,omitzero"`
+
+	// Source is where the server was defined.
+	Source string `json:"-"`
+}
+
+// OAuth is for servers that need more than the defaults to sign in.
+type OAuth struct {
+	ClientID     string `json:"clientId,omitzero"` // without one, tau registers itself
+	ClientSecret string `json:"clientSecret,omitzero"`
+	ClientName   string `json:"clientName,omitzero"`
+	CallbackPort uint16 `json:"callbackPort,omitzero"`
+	CallbackURL  string `json:"callbackUrl,omitzero"`
+	Scope        string `json:"scope,omitzero"`
+}
+
+// An Exposure says how a tool reaches the model.
+type Exposure string
+
+// The exposures.
+const (
+	Auto     Exposure = ""         // Direct while there are few tools, else Deferred
+	Direct   Exposure = "direct"   // always declared
+	Deferred Exposure = "deferred" // declared once tool_search has found it
+	Hidden   Exposure = "hidden"   // out of reach
+)
+
+// UnmarshalText also takes pi's codemode, which declares no tool either.
+func (e *Exposure) UnmarshalText(text []byte) error {
+	switch word := Exposure(strings.ToLower(string(text))); word {
+	case "auto":
+		*e = Auto
+	case "codemode", "codemode-deferred":
+		*e = Deferred
+	case Auto, Direct, Deferred, Hidden:
+		*e = word
+	default:
+		return fmt.Errorf("%q must be auto, direct, deferred or hidden", text)
+	}
+	return nil
+}
+
+// Rules give single tools an exposure, and are written as one JSON object.
+// An exact name wins, then the first pattern that matches.
+type Rules []Rule
+
+// A Rule's Pattern is a server's own name for a tool, in which * is any text.
+type Rule struct {
+	Pattern  string
+	Exposure Exposure
+}
+
+// UnmarshalJSONFrom keeps the order of the object's members.
+func (r *Rules) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+		return cmp.Or(err, errors.New(`must be an object, such as {"delete_*": "hidden"}`))
+	}
+	for *r = nil; dec.PeekKind() != '}'; {
+		var rule Rule
+		if err := cmp.Or(json.UnmarshalDecode(dec, &rule.Pattern), json.UnmarshalDecode(dec, &rule.Exposure)); err != nil {
+			return err
+		}
+		*r = append(*r, rule)
+	}
+	_, err := dec.ReadToken()
+	return err
+}
+
+// MarshalJSONTo is the inverse of UnmarshalJSONFrom.
+func (r Rules) MarshalJSONTo(enc *jsontext.Encoder) error {
+	err := enc.WriteToken(jsontext.BeginObject)
+	for _, rule := range r {
+		err = cmp.Or(err, json.MarshalEncode(enc, rule.Pattern), json.MarshalEncode(enc, rule.Exposure))
+	}
+	return cmp.Or(err, enc.WriteToken(jsontext.EndObject))
+}
+
+func (s Server) exposure(tool string) Exposure {
+	if i := slices.IndexFunc(s.ToolExposure, func(r Rule) bool { return r.Pattern == tool }); i >= 0 {
+		return s.ToolExposure[i].Exposure
+	}
+	for _, rule := range s.ToolExposure {
+		if wildcard(rule.Pattern, tool) {
+			return rule.Exposure
+		}
+	}
+	return s.Exposure
+}
+
+// uses reports whether any tool of the server could have exposure e.
+func (s Server) uses(e Exposure) bool {
+	return s.Exposure == e || slices.ContainsFunc(s.ToolExposure, func(r Rule) bool { return r.Exposure == e })
+}
+
+// wildcard is not path.Match, because a tool's name may hold / or [.
+func wildcard(pattern, name string) bool {
+	parts := strings.Split(pattern, "*")
+	rest, ok := strings.CutPrefix(name, parts[0])
+	if !ok || len(parts) == 1 {
+		return ok && rest == ""
+	}
+	for _, part := range parts[1 : len(parts)-1] {
+		if _, rest, ok = strings.Cut(rest, part); !ok {
+			return false
+		}
+	}
+	return strings.HasSuffix(rest, parts[len(parts)-1])
+}
+
+func (s Server) enabled() bool { return s.Enabled == nil || *s.Enabled }
+
+func (s Server) timeout() time.Duration {
+	return time.Duration(cmp.Or(s.Timeout, 60) * float64(time.Second))
+}
+
+// Check reports what is wrong with s, and how to mend it.
+func (s Server) Check() error {
+	switch {
+	case s.Name == "" || len(s.Name) > 40 || legal(s.Name) != strings.ReplaceAll(s.Name, "-", "_"):
+		return errors.New("the name must be 1 to 40 letters, digits, _ or -")
+	case s.Type == "sse":
+		return errors.New("the old SSE transport is not supported: use the server's streamable HTTP address, which often ends in /mcp")
+	case !slices.Contains([]string{"", "stdio", "http", "streamable-http"}, s.Type):
+		return fmt.Errorf("type %q must be stdio or http", s.Type)
+	case (s.Command == "") == (s.URL == ""):
+		return errors.New(`give either "command" or "url"`)
+	case s.Type != "" && (s.Type == "stdio") != (s.Command != ""):
+		return fmt.Errorf("type %q does not fit the other fields: remove it", s.Type)
+	case s.Timeout < 0 || s.Timeout > 1e6:
+		return errors.New("timeout must be a number of seconds, up to 1000000")
+	case s.URL != "":
+		if u, err := url.Parse(s.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			return errors.New("url must start with https:// or http://")
+		}
+	}
+	if u, err := url.Parse(s.OAuth.CallbackURL); s.OAuth.CallbackURL != "" && (err != nil || u.Scheme != "http" || !isLoopback(u.Hostname())) {
+		return errors.New("oauth.callbackUrl must be an http:// address on localhost")
+	}
+	return nil
+}
+
+func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
+
+// A Fault is something wrong with one server. It costs no other.
+type Fault struct {
+	Server string
+	Err    error
+}
+
+func (f *Fault) Error() string { return fmt.Sprintf("MCP server %q: %v", f.Server, f.Err) }
+func (f *Fault) Unwrap() error { return f.Err }
+
+// ErrUnknownField is wrapped by the fault for a field of mcp.json that is ignored.
+var ErrUnknownField = errors.New("unknown field")
+
+// Load reads mcp.json files, of which a later one wins, and returns their
+// servers by name. A file need not exist. A bad file or entry costs only itself.
+//
+// An entry with no command, url or type changes only enabled, exposure and
+// toolExposure of an earlier one, so that it cannot redirect that one's secrets.
+func Load(files ...string) (servers []Server, faults []error) {
+	byName := map[string]Server{}
+	for _, path := range files {
+		var file struct {
+			Servers map[string]jsontext.Value `json:"mcpServers"`
+			Other   map[string]jsontext.Value `json:",embed"`
+		}
+		if err := textfile.ReadJSON(path, &file); err != nil {
+			faults = append(faults, err)
+			continue
+		}
+		for _, key := range slices.Sorted(maps.Keys(file.Other)) {
+			if file.Servers == nil && key != "$schema" && file.Other[key].Kind() == '{' {
+				faults = append(faults, fmt.Errorf(`%s: servers belong under "mcpServers", not %q`, path, key))
+			}
+		}
+		for _, name := range slices.Sorted(maps.Keys(file.Servers)) {
+			s, unknown, err := decodeServer(name, file.Servers[name], byName[name])
+			for _, fault := range append(unknown, err) {
+				if fault != nil {
+					faults = append(faults, fmt.Errorf("%s: %w", path, &Fault{name, fault}))
+				}
+			}
+			// An entry that was meant to restrict or replace another must not leave that one running.
+			if delete(byName, name); err == nil {
+				s.Source = cmp.Or(s.Source, path)
+				byName[name] = s
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(byName), func(a, b Server) int { return cmp.Compare(a.Name, b.Name) }), faults
+}
+
+func decodeServer(name string, entry jsontext.Value, earlier Server) (s Server, unknown []error, err error) {
+	var fields map[string]jsontext.Value
+	if entry.Kind() != '{' {
+		return s, nil, errors.New(`must be an object, such as {"command": "npx", "args": ["-y", "some-server"]}`)
+	}
+	if err := cmp.Or(textfile.DecodeJSON("", string(entry), &fields), textfile.DecodeJSON("", string(entry), &s)); err != nil {
+		if placed, ok := errors.AsType[*textfile.Error](err); ok {
+			err = placed.Err // the place is that within the entry
+		}
+		return s, nil, err
+	}
+	if fields["auth"] != nil {
+		return s, nil, errors.New(`"auth" is not supported: send the key in "headers", as {"Authorization": "Bearer ${NAME}"}`)
+	}
+	if string(fields["disabled"]) == "true" { // as other clients write it
+		s.Enabled = new(false)
+	}
+	known := []string{"disabled"}
+	for field := range reflect.TypeFor[Server]().Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		known = append(known, key)
+	}
+	for _, key := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(known, key) {
+			unknown = append(unknown, fmt.Errorf("%w %q%s", ErrUnknownField, key, suggest.Hint(key, known)))
+		}
+	}
+	if s.Command == "" && s.URL == "" && s.Type == "" && earlier.Name != "" {
+		earlier.Enabled = cmp.Or(s.Enabled, earlier.Enabled)
+		if fields["exposure"] != nil {
+			earlier.Exposure = s.Exposure
+		}
+		if fields["toolExposure"] != nil {
+			earlier.ToolExposure = s.ToolExposure
+		}
+		return earlier, unknown, nil
+	}
+	if s.Name = name; !s.enabled() {
+		return s, unknown, nil
+	}
+	return s, unknown, s.Check()
+}

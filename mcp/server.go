@@ -1,0 +1,288 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tau/tau/internal/termtext"
+)
+
+// A server is a [Server] in use. It outlives its connections.
+type server struct {
+	Server
+	client   *Client
+	redactor redactor
+	first    *link // nil if disabled
+
+	offered  atomic.Pointer[offer]
+	progress sync.Map    // of func(string), by the id of a call
+	hid      atomic.Bool // a secret has been kept from the model
+
+	mu   sync.Mutex
+	link *link
+}
+
+// A link is one attempt to connect, and the connection if that worked.
+type link struct {
+	began time.Time
+	life  context.Context
+	drop  context.CancelFunc
+	stale chan struct{} // the server has announced other tools or prompts
+
+	settled chan struct{} // the fields below are set
+	session *sdk.ClientSession
+	program stdio // zero for a URL
+	err     error
+}
+
+// wait reports whether the attempt has settled.
+func (l *link) wait(ctx context.Context) bool {
+	if l == nil || !l.pending() {
+		return true
+	}
+	select {
+	case <-l.settled:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (l *link) pending() bool {
+	if l == nil {
+		return false
+	}
+	select {
+	case <-l.settled:
+		return false
+	default:
+		return true
+	}
+}
+
+func (l *link) over() bool {
+	return l.life.Err() != nil || !l.pending() && (l.err != nil || l.program.Process != nil && l.program.Exited())
+}
+
+func (s *server) state() (State, error) {
+	s.mu.Lock()
+	l := s.link
+	s.mu.Unlock()
+	switch {
+	case l == nil:
+		return Disabled, nil
+	case l.pending():
+		return Connecting, nil
+	case errors.Is(l.err, ErrLogin):
+		return NeedsLogin, l.err
+	case l.err != nil:
+		return Failed, l.err
+	case l.over():
+		return Disconnected, nil
+	}
+	return Connected, nil
+}
+
+// connect returns the link in use, and starts another if that is over.
+func (s *server) connect() *link {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.link != nil && !s.link.over() {
+		return s.link
+	}
+	l := &link{began: time.Now(), settled: make(chan struct{}), stale: make(chan struct{}, 1)}
+	l.life, l.drop = context.WithCancel(s.client.life)
+	if !s.client.spawn(func() { s.hold(l) }) {
+		l.err = errors.New("the client is closed")
+		close(l.settled)
+	}
+	s.link = l
+	return l
+}
+
+// retry connects again in the background if the last attempt failed a while ago.
+func (s *server) retry() {
+	s.mu.Lock()
+	l := s.link
+	s.mu.Unlock()
+	if l != nil && !l.pending() && l.err != nil && time.Since(l.began) > retryAfter {
+		s.connect()
+	}
+}
+
+const retryAfter = 5 * time.Second
+
+// hold owns a link from its start to its end.
+func (s *server) hold(l *link) {
+	// HTTP requests outlive the link a little, so that the server hears goodbye.
+	requests, hangUp := context.WithCancel(context.Background())
+	defer hangUp()
+	defer l.drop()
+	ctx, cancel := s.limit(l.life)
+	keep := context.AfterFunc(ctx, hangUp)
+	err := s.open(ctx, requests, l)
+	if err == nil {
+		err = s.list(ctx, l.session)
+	}
+	keep()
+	if l.err = s.explain(ctx, l, err); err != nil && l.life.Err() == nil {
+		s.client.warn(s.Name, l.err)
+	}
+	cancel()
+	close(l.settled)
+	s.client.version.Add(1)
+	if l.session == nil {
+		return
+	}
+
+	var waiter sync.WaitGroup
+	defer waiter.Wait()
+	waiter.Go(func() {
+		_ = l.session.Wait() // calls report why
+		l.drop()
+	})
+	for l.err == nil && l.life.Err() == nil {
+		select {
+		case <-l.life.Done():
+		case <-l.stale:
+			ctx, cancel := s.limit(l.life)
+			_ = s.list(ctx, l.session) // the old list stays
+			cancel()
+		}
+	}
+	defer time.AfterFunc(time.Second, hangUp).Stop()
+	if l.program.Process != nil {
+		l.program.Stop()
+	}
+	_ = l.session.Close() // nothing is left to do about it
+}
+
+// protocols returns the revisions to ask for. The one with a handshake comes
+// first, because old servers hang on a request that they do not know.
+func (s Server) protocols() []string {
+	if s.Protocol != "" && s.Protocol != "auto" {
+		return []string{s.Protocol}
+	}
+	return []string{"2025-11-25", "2026-07-28"}
+}
+
+func (s *server) open(ctx, requests context.Context, l *link) (err error) {
+	if err := s.Check(); err != nil {
+		return err
+	}
+	changed := func() {
+		select {
+		case l.stale <- struct{}{}:
+		default:
+		}
+	}
+	client := s.client.config.newClient(&sdk.ClientOptions{
+		ToolListChangedHandler:   func(context.Context, *sdk.ToolListChangedRequest) { changed() },
+		PromptListChangedHandler: func(context.Context, *sdk.PromptListChangedRequest) { changed() },
+		ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) {
+			id, _ := r.Params.ProgressToken.(string)
+			if tell, ok := s.progress.Load(id); ok {
+				tell.(func(string))(r.Params.Message)
+			}
+		},
+	})
+	var first error
+	for _, protocol := range s.protocols() {
+		var transport sdk.Transport
+		if s.URL != "" {
+			transport, err = s.client.config.dial(requests, s.Server)
+		} else {
+			l.program, err = s.client.config.start(ctx, s.Server)
+			transport = l.program
+		}
+		if err != nil {
+			return err
+		}
+		if l.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: protocol}); err == nil {
+			return nil
+		}
+		if first = cmp.Or(first, err); l.program.Process != nil {
+			l.program.Stop()
+		}
+		if _, refused := errors.AsType[*jsonrpc.Error](err); !refused && s.URL == "" || ctx.Err() != nil || errors.Is(err, ErrLogin) {
+			break
+		}
+	}
+	return first
+}
+
+var errTimeout = errors.New("timed out")
+
+func (s *server) limit(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, s.timeout(), errTimeout)
+}
+
+// explain words the error of a request for the user or the model.
+func (s *server) explain(ctx context.Context, l *link, err error) error {
+	switch login, needsLogin := errors.AsType[loginError](err); {
+	case err == nil:
+		return nil
+	case needsLogin:
+		return login
+	case errors.Is(context.Cause(ctx), errTimeout):
+		err = fmt.Errorf("%w: no answer within %v", errTimeout, s.timeout())
+		if l.program.Process != nil && l.program.Tail() != "" {
+			err = fmt.Errorf("%w; its last words: %s", err, l.program.Tail())
+		}
+	}
+	return reworded{clip(termtext.Clean(s.redactor.text(err.Error())), 4000), err}
+}
+
+// do makes requests over a live connection, which it opens if need be. f's
+// context ends with ctx, the connection or the timeout; see [extend].
+func (s *server) do(ctx context.Context, f func(context.Context, *link) error) (err error) {
+	for range 2 {
+		l := s.connect()
+		if !l.wait(ctx) {
+			return ctx.Err()
+		}
+		if l.err != nil {
+			return &Fault{s.Name, l.err}
+		}
+		// A server that has forgotten the session has not acted on the request.
+		if err = s.attempt(ctx, l, f); !errors.Is(err, sdk.ErrSessionMissing) {
+			break
+		}
+		l.drop()
+	}
+	if err != nil {
+		return &Fault{s.Name, err}
+	}
+	return nil
+}
+
+type timerKey struct{}
+
+func (s *server) attempt(ctx context.Context, l *link, f func(context.Context, *link) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(s.client.life, func() { cancel(nil) })()
+	timer := time.AfterFunc(s.timeout(), func() { cancel(errTimeout) })
+	defer timer.Stop()
+	return s.explain(ctx, l, f(context.WithValue(ctx, timerKey{}, timer), l))
+}
+
+// extend starts the timeout of a request within [server.do] over.
+func (s *server) extend(ctx context.Context) { ctx.Value(timerKey{}).(*time.Timer).Reset(s.timeout()) }
+
+// clip returns at most about n bytes of s.
+func clip(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	return strings.ToValidUTF8(s[:n], "") + "…"
+}

@@ -1,0 +1,212 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/tau/tau/internal/child"
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/jsonx"
+)
+
+// stdio is a connection to a program. Unlike the SDK's, it passes over what a
+// server prints beside the protocol, and stops a wrapper's children too.
+type stdio struct{ *child.Process }
+
+func (c *Config) start(ctx context.Context, s Server) (stdio, error) {
+	args := slices.Clone(s.Args)
+	for i, arg := range args {
+		args[i] = home(arg)
+	}
+	cmd := exec.Command(home(s.Command), args...)
+	cmd.Dir, cmd.Env = fsx.Resolve(c.Dir, s.Cwd), append([]string{}, c.Env...)
+	if !fsx.Exists(cmd.Dir) {
+		return stdio{}, fmt.Errorf("its folder %s does not exist", cmd.Dir)
+	}
+	for name, value := range s.Env {
+		value, err := c.resolve(ctx, value)
+		if err != nil {
+			return stdio{}, fmt.Errorf("env %s: %w", name, err)
+		}
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	p, err := child.Start(cmd, nil)
+	if strings.Contains(s.Command, " ") && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)) {
+		err = fmt.Errorf(`%w: "command" is one program, and its arguments belong in "args"`, err)
+	}
+	return stdio{p}, err
+}
+
+func home(path string) string {
+	if strings.HasPrefix(path, "~/") {
+		return fsx.Resolve("", path)
+	}
+	return path
+}
+
+func (t stdio) Connect(context.Context) (sdk.Connection, error) { return t, nil }
+func (t stdio) SessionID() string                               { return "" }
+
+func (t stdio) Close() error {
+	t.Stop()
+	return nil
+}
+
+func (t stdio) Read(context.Context) (jsonrpc.Message, error) {
+	for {
+		line, err := t.ReadLine()
+		if err != nil {
+			return nil, err
+		}
+		if start := bytes.IndexByte(line, '{'); start >= 0 {
+			// The message keeps parts of its line.
+			if m, err := jsonrpc.DecodeMessage(numericID(bytes.Clone(line[start:]))); err == nil {
+				return m, nil
+			}
+		}
+	}
+}
+
+func (t stdio) Write(_ context.Context, m jsonrpc.Message) error {
+	line, err := jsonrpc.EncodeMessage(m)
+	if err == nil {
+		t.WriteLine(line)
+	}
+	return err
+}
+
+// numericID mends, in place, a response that gives our numeric id back as a string.
+func numericID(message []byte) []byte {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(message), jsonx.Options)
+	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
+		return message
+	}
+	var id []byte
+	for answer := false; id == nil || !answer; {
+		token, err := dec.ReadToken()
+		if err != nil || token.Kind() != '"' || token.String() == "method" {
+			return message
+		}
+		key := token.String()
+		if answer = answer || key == "result" || key == "error"; answer && id != nil {
+			break
+		}
+		value, err := dec.ReadValue()
+		if err != nil || key == "id" && value.Kind() != '"' {
+			return message
+		}
+		if end := int(dec.InputOffset()); key == "id" {
+			id = message[end-len(value) : end]
+		}
+	}
+	if _, err := strconv.ParseUint(string(id[1:len(id)-1]), 10, 53); err == nil {
+		id[0], id[len(id)-1] = ' ', ' '
+	}
+	return message
+}
+
+// remote sends the requests of one connection to a server's URL.
+type remote struct {
+	life   context.Context // ends the requests that the SDK detaches from their caller
+	header http.Header
+}
+
+func (c *Config) dial(life context.Context, s Server) (*sdk.StreamableClientTransport, error) {
+	r := remote{life, http.Header{}}
+	for name, value := range s.Headers {
+		value, err := c.resolve(life, value)
+		if err != nil {
+			return nil, fmt.Errorf("header %s: %w", name, err)
+		}
+		r.header.Set(name, value)
+	}
+	t := &sdk.StreamableClientTransport{
+		Endpoint: s.URL, MaxEventSize: child.MaxLine, HTTPClient: &http.Client{Transport: r, CheckRedirect: sameOrigin},
+	}
+	if r.header.Get("Authorization") == "" {
+		t.OAuthHandler = &signedIn{store: tokenStore(c.TokenFile), server: s}
+	}
+	return t, nil
+}
+
+// sameOrigin keeps a server's headers from going to any other.
+func sameOrigin(req *http.Request, via []*http.Request) error {
+	if first := via[0].URL; req.URL.Host != first.Host || req.URL.Scheme != first.Scheme || len(via) > 10 {
+		return fmt.Errorf("it redirects to %s://%s: if you trust that, make it the server's url", req.URL.Scheme, req.URL.Host)
+	}
+	return nil
+}
+
+func (r remote) RoundTrip(req *http.Request) (*http.Response, error) {
+	ctx, cancel := context.WithCancel(req.Context())
+	unlink := context.AfterFunc(r.life, cancel)
+	release := func() { unlink(); cancel() }
+	req = req.Clone(ctx)
+	for name, values := range r.header {
+		req.Header[name] = values
+	}
+	resp, err := http.DefaultTransport.RoundTrip(req)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	events := strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream")
+	resp.Body = &mended{body: resp.Body, from: bufio.NewReader(resp.Body), events: events, release: release}
+	return resp, nil
+}
+
+// mended is a response's body with [numericID] applied to each message.
+type mended struct {
+	body    io.Closer
+	from    *bufio.Reader
+	events  bool
+	release func()
+	next    []byte
+	err     error
+}
+
+func (m *mended) Read(p []byte) (int, error) {
+	for len(m.next) == 0 {
+		if m.err != nil {
+			return 0, m.err
+		}
+		m.fill()
+	}
+	n := copy(p, m.next)
+	m.next = m.next[n:]
+	return n, nil
+}
+
+// fill reads one line of an event stream, or all of any other body.
+func (m *mended) fill() {
+	for m.next = nil; m.err == nil; {
+		part, err := m.from.ReadSlice('\n')
+		if m.next = append(m.next, part...); len(m.next) > child.MaxLine {
+			m.next, m.err = nil, fmt.Errorf("it sent a message of more than %d MB", child.MaxLine>>20)
+		} else if !errors.Is(err, bufio.ErrBufferFull) {
+			if m.err = err; m.events {
+				break
+			}
+		}
+	}
+	numericID(bytes.TrimPrefix(m.next, []byte("data:")))
+}
+
+func (m *mended) Close() error {
+	defer m.release()
+	return m.body.Close()
+}
