@@ -134,51 +134,6 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 
 var errNoEntry = errors.New("not a session entry")
 
-// A head is what places an entry in its tree.
-type head struct {
-	typ        Type
-	id, parent string
-}
-
-// readHead reads no further than it must, which is seldom past the first hundred bytes.
-func readHead(line []byte) (h head, err error) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(line), jsonx.Options)
-	if t, err := d.ReadToken(); err != nil || t.Kind() != '{' {
-		return h, errNoEntry
-	}
-	for missing := 3; missing > 0 && d.PeekKind() != '}'; {
-		name, err := d.ReadValue()
-		if err != nil {
-			return h, err
-		}
-		var field *string
-		switch string(name) {
-		case `"type"`:
-			field = (*string)(&h.typ)
-		case `"id"`:
-			field = &h.id
-		case `"parentId"`:
-			field = &h.parent
-		default:
-			if err := d.SkipValue(); err != nil {
-				return h, err
-			}
-			continue
-		}
-		value, err := d.ReadToken()
-		if err != nil {
-			return h, err
-		}
-		if missing--; value.Kind() == '"' {
-			*field = value.String()
-		}
-	}
-	if h.typ == "" || h.id == "" {
-		return h, errNoEntry
-	}
-	return h, nil
-}
-
 // withParent returns a copy of e that hangs from another entry.
 func (e *Entry) withParent(id string) *Entry {
 	moved := *e

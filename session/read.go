@@ -5,9 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-
-	"github.com/tau/tau/internal/jsonx"
-	"github.com/tau/tau/llm"
 )
 
 // readLive reads backward from the last entry until the model has all that it needs.
@@ -174,32 +171,4 @@ func (t *Tree) index(ctx context.Context) (*index, error) {
 	}
 	t.all, t.damage = x, damage
 	return x, nil
-}
-
-// skim is a quick decode for counting: of a message, it gives only the role, the
-// usage and a blank part for each tool call.
-func skim(line []byte) *Entry {
-	var j struct {
-		Type    Type       `json:"type"`
-		Name    string     `json:"name"`
-		Usage   *llm.Usage `json:"usage"`
-		Message struct {
-			Role    llm.Role  `json:"role"`
-			Usage   llm.Usage `json:"usage"`
-			Content []struct {
-				Type string `json:"type"`
-			} `json:"content"`
-		} `json:"message"`
-	}
-	if jsonx.Unmarshal(line, &j) != nil { // such as content that is a string
-		e, _ := decode(line)
-		return e
-	}
-	m := &llm.Message{Role: j.Message.Role, Usage: j.Message.Usage}
-	for _, part := range j.Message.Content {
-		if part.Type == "toolCall" {
-			m.Content = append(m.Content, llm.ToolCall{})
-		}
-	}
-	return &Entry{Type: j.Type, Name: j.Name, Usage: j.Usage, Message: m}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/llm"
 )
 
@@ -67,6 +68,11 @@ func NewHeader(dir string) Header {
 	return Header{Type: "session", Version: Version, ID: id, Time: time.Now().UTC().Truncate(time.Millisecond), Dir: dir}
 }
 
+// In reports whether the session belongs to the working folder dir.
+func (h Header) In(dir string) bool {
+	return h.Dir == "" || h.Dir == dir || fsx.Real(h.Dir) == fsx.Real(dir)
+}
+
 // Info describes a session for a list. Start from Info{Header: h}, and Add its entries.
 type Info struct {
 	Header   Header    `json:"header"`
@@ -85,10 +91,14 @@ func (i *Info) Add(e *Entry) {
 	case e.Type == TypeMessage && e.role() != roleSystem:
 		i.Messages++
 		if i.First == "" && e.role() == llm.RoleUser {
-			text := strings.TrimSpace(e.Message.Text())
-			i.First = strings.Clone(strings.ToValidUTF8(text[:min(len(text), 200)], ""))
+			i.First = preview(e.Message.Text())
 		}
 	}
+}
+
+func preview(text string) string {
+	text = strings.TrimSpace(text)
+	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), 200)], ""))
 }
 
 // SortInfos puts a list in the order of [Store.List].

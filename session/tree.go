@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -38,6 +39,9 @@ type Tree struct {
 // New returns an empty session; see [NewHeader]. The store gets it with its first
 // entry other than a setting, so that a session that is never used leaves nothing.
 func New(store Store, h Header) *Tree {
+	if f, ok := store.(Files); ok {
+		h = f.place(h)
+	}
 	return &Tree{store: store, header: h, name: new(""), stats: &Stats{}}
 }
 
@@ -54,7 +58,13 @@ func OpenOrNew(ctx context.Context, store Store, id, dir string) (*Tree, error) 
 		if t, err := Open(ctx, store, id); !errors.Is(err, ErrNotFound) {
 			return t, err
 		}
-		h.ID = id
+		if _, files := store.(Files); !files {
+			h.ID = id
+		} else if IsPath(id) {
+			h.Path, _ = filepath.Abs(id) // Open has done the same
+		} else if h.ID = id; CheckID(id) != nil {
+			return nil, CheckID(id)
+		}
 	}
 	return New(store, h), nil
 }

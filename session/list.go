@@ -1,0 +1,119 @@
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/gob"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/llm"
+)
+
+// listFile holds what List has learned of a folder. It is only a cache, and its
+// name carries its version.
+const listFile = ".list-1"
+
+// A listing is what is known of a file of a size and a time.
+type listing struct {
+	Size, Time int64
+	Info       Info // with no ID for a file that is not a session
+}
+
+// List implements [Store]. It reads only the files that changed since it last ran,
+// and leaves out those that are not sessions.
+func (f Files) List(ctx context.Context) ([]Info, error) {
+	files, err := f.stat()
+	if err != nil {
+		return nil, err
+	}
+	dir, err := filepath.Abs(string(f))
+	if err != nil {
+		return nil, err
+	}
+	known := map[string]listing{}
+	if data, err := os.ReadFile(filepath.Join(dir, listFile)); err == nil && gob.NewDecoder(bytes.NewReader(data)).Decode(&known) != nil {
+		clear(known)
+	}
+
+	infos, now := make([]Info, 0, len(files)), make(map[string]listing, len(files))
+	stale := len(known) != len(files)
+	for _, file := range files {
+		path := dir + string(filepath.Separator) + file.Name()
+		l, ok := known[file.Name()]
+		if !ok || l.Size != file.Size() || l.Time != file.ModTime().UnixNano() {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			l, stale = listing{file.Size(), file.ModTime().UnixNano(), describe(path)}, true
+		}
+		if now[file.Name()] = l; l.Info.Header.ID != "" {
+			l.Info.Header.Path, l.Info.Modified = path, file.ModTime()
+			infos = append(infos, l.Info)
+		}
+	}
+	if data := new(bytes.Buffer); stale && gob.NewEncoder(data).Encode(now) == nil {
+		_ = fsx.WriteFile(filepath.Join(dir, listFile), data.Bytes()) // the folder may be read-only
+	}
+	return infos, nil
+}
+
+// stat returns the folder's files, the most recently changed first.
+func (f Files) stat() ([]os.FileInfo, error) {
+	files, err := f.files()
+	infos := make([]os.FileInfo, 0, len(files))
+	for _, file := range slices.Backward(files) {
+		if info, err := os.Stat(filepath.Join(string(f), file.Name())); err == nil {
+			infos = append(infos, info)
+		}
+	}
+	slices.SortStableFunc(infos, func(a, b os.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
+	return infos, err
+}
+
+// Latest returns the session of the working folder dir that changed last, or
+// [ErrNotFound]. It reads no more than headers.
+func (f Files) Latest(dir string) (Header, error) {
+	files, err := f.stat()
+	for _, info := range files {
+		path, _ := filepath.Abs(filepath.Join(string(f), info.Name()))
+		if file, err := openFile(path); err == nil && file.Close() == nil && file.header.In(dir) {
+			return file.header, nil
+		}
+	}
+	return Header{}, cmp.Or(err, ErrNotFound)
+}
+
+// describe reads a file, and decodes only the entries that a list shows.
+func describe(path string) Info {
+	file, err := openFile(path)
+	if err != nil {
+		return Info{}
+	}
+	defer file.Close()
+	info := Info{Header: file.header}
+	info.Header.Path = ""
+	var first []byte
+	var named bool
+	_ = file.records(func(line []byte, _ error) bool { // what was read is still worth a list
+		typ, role := peek(line)
+		switch {
+		case typ == TypeName && !named:
+			if e, _ := decode(line); e != nil {
+				info.Name, named = e.Name, true
+			}
+		case typ == TypeMessage && role != roleSystem:
+			if info.Messages++; role == llm.RoleUser {
+				first = append(first[:0], line...)
+			}
+		}
+		return true
+	})
+	if e, _ := decode(first); e != nil && e.IsPrompt() {
+		info.First = preview(e.Message.Text())
+	}
+	return info
+}
