@@ -1,0 +1,80 @@
+// Package bedrock is a client of Amazon Bedrock's Converse API.
+package bedrock
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/internal/wire"
+)
+
+// API is this wire API's name in [llm.Info].
+const API = "bedrock-converse-stream"
+
+// Config says which model to call, and how. It needs Model.ID, and an APIKey or Credentials.
+type Config struct {
+	// Model describes the model. Its ID may be an inference profile or an ARN,
+	// and its BaseURL defaults to the region's endpoint.
+	Model llm.Info
+	// Region defaults to the one in the base URL or the ARN, else to us-east-1.
+	Region string
+	// APIKey is a Bedrock API key. If it is set, requests are not signed.
+	APIKey string
+	// Credentials returns what requests are signed with. It is called for each one.
+	Credentials func(context.Context) (Credentials, error)
+	// Headers are sent with every request, and replace tau's of the same name.
+	Headers    map[string]string
+	HTTPClient *http.Client
+	// IdleTimeout is the longest silence from the server: 5 minutes if zero, no limit if negative.
+	IdleTimeout time.Duration
+}
+
+// Credentials are an AWS access key. Only temporary ones have a SessionToken.
+type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
+
+// New returns a model. It makes no request until it is asked to generate.
+func New(c Config) llm.Model {
+	region := cmp.Or(c.Region, regionOf(c.Model), "us-east-1")
+	m := wire.Describe(c.Model, "amazon-bedrock", API, "https://bedrock-runtime."+url.PathEscape(region)+".amazonaws.com")
+	a := &api{model: m, signer: signer{key: c.APIKey, credentials: c.Credentials, region: region}}
+	// The ARN of an application's profile does not say which model is behind it.
+	a.claude = cmp.Or(wire.Version(m.ID, "claude"), wire.Version(strings.ReplaceAll(m.Name, " ", "-"), "claude"))
+	a.tools.Encode = tool
+	a.layout = wire.Layout{
+		Dialect: API + strconv.Itoa(a.claude), Encode: a.message,
+		User: `{"role":"user","content":[`, Assistant: `{"role":"assistant","content":[`, End: "]}", AfterResults: ",",
+	}
+	if a.claude >= 37 || strings.Contains(m.ID, "amazon.nova") || m.Price.CacheWrite > 0 {
+		a.layout.Mark = `,{"cachePoint":{"type":"default"}}`
+	}
+	return &wire.Client{
+		API: a, Model: m, URL: wire.URL(m.BaseURL, "", "/model/"+url.QueryEscape(m.ID)+"/converse-stream"),
+		Key: c.APIKey, Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
+	}
+}
+
+func regionOf(m llm.Info) string {
+	if _, rest, ok := strings.Cut(m.BaseURL, "bedrock-runtime"); ok {
+		if labels := strings.Split(rest, "."); len(labels) > 2 {
+			return labels[1]
+		}
+	}
+	if fields := strings.Split(m.ID, ":"); fields[0] == "arn" && len(fields) > 3 {
+		return fields[3]
+	}
+	return ""
+}
+
+type api struct {
+	signer
+	model  llm.Info
+	claude int // its version, or 0 for another family
+	layout wire.Layout
+	tools  wire.Tools
+}

@@ -1,0 +1,97 @@
+// Package gemini is a client of Google's Gemini API, and of the same on Vertex AI.
+package gemini
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/internal/wire"
+)
+
+// The names of the wire APIs in [llm.Info].
+const (
+	API       = "google-generative-ai"
+	VertexAPI = "google-vertex"
+)
+
+// Config says which model to call, and how. Only Model.ID is required.
+type Config struct {
+	// Model describes the model. Its BaseURL defaults to Google's, and gets a
+	// version if it has no path. For Vertex AI, set its API to [VertexAPI], and
+	// either give an APIKey, or a Token and a BaseURL from [VertexURL].
+	Model  llm.Info
+	APIKey string
+	// Token, if set, returns an OAuth access token to use instead of a key. It is called for each request.
+	Token func(context.Context) (string, error)
+	// Headers are sent with every request, and replace tau's of the same name.
+	Headers    map[string]string
+	HTTPClient *http.Client
+	// IdleTimeout is the longest silence from the server: 5 minutes if zero, no limit if negative.
+	IdleTimeout time.Duration
+}
+
+// VertexURL returns the base URL of a project's models in a location, such as "global" or "us-central1".
+func VertexURL(project, location string) string {
+	host := url.PathEscape(location) + "-aiplatform.googleapis.com"
+	switch location {
+	case "", "global":
+		host, location = "aiplatform.googleapis.com", "global"
+	case "us", "eu":
+		host = "aiplatform." + location + ".rep.googleapis.com"
+	}
+	return "https://" + host + "/v1/projects/" + url.PathEscape(project) + "/locations/" + url.PathEscape(location)
+}
+
+// New returns a model. It makes no request until it is asked to generate.
+func New(c Config) llm.Model {
+	m := wire.Describe(c.Model, "google", API, "https://generativelanguage.googleapis.com")
+	version, models := "/v1beta", "/models/"
+	if m.API == VertexAPI {
+		m = wire.Describe(c.Model, VertexAPI, VertexAPI, "https://aiplatform.googleapis.com")
+		version, models = "/v1", "/publishers/google/models/"
+	}
+	a := &api{model: m, version: wire.Version(m.ID, "gemini"), key: c.APIKey, token: c.Token}
+	a.tools.Encode = tool
+	a.layout = wire.Layout{
+		Dialect: fmt.Sprint(m.API, a.version), Encode: a.message,
+		User: userTurn, Assistant: `{"role":"model","parts":[`, End: "]}",
+		AfterResults: "]}," + userTurn, // a turn of results may hold nothing else
+	}
+	endpoint := wire.URL(m.BaseURL, version, models+url.PathEscape(strings.TrimPrefix(m.ID, "models/"))+":streamGenerateContent")
+	query := "?alt=sse"
+	if strings.Contains(endpoint, "?") {
+		query = "&alt=sse"
+	}
+	return &wire.Client{
+		API: a, Model: m, URL: endpoint + query,
+		Key: c.APIKey, Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
+	}
+}
+
+const userTurn = `{"role":"user","parts":[`
+
+type api struct {
+	model   llm.Info
+	version int // 25 for Gemini 2.5
+	key     string
+	token   func(context.Context) (string, error)
+	layout  wire.Layout
+	tools   wire.Tools
+}
+
+func (a *api) Authorize(r *http.Request, _ *wire.Body) error {
+	if a.token != nil {
+		token, err := a.token(r.Context())
+		r.Header.Set("Authorization", "Bearer "+token)
+		return err
+	}
+	if a.key != "" {
+		r.Header.Set("X-Goog-Api-Key", a.key)
+	}
+	return nil
+}

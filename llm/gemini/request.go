@@ -1,0 +1,168 @@
+package gemini
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/internal/wire"
+)
+
+// unsigned is Google's documented signature for a call that Gemini did not make.
+const unsigned = "skip_thought_signature_validator"
+
+func (a *api) Encode(b *wire.Body, req llm.Request) error {
+	j := wire.JSON(`{"generationConfig":{`)
+	if req.MaxTokens > 0 {
+		j = wire.Member(j, "maxOutputTokens").Int("", req.MaxTokens)
+	}
+	if req.Temperature != nil {
+		j = wire.Member(j, "temperature").Float("", *req.Temperature)
+	}
+	if a.model.Reasoning {
+		j = a.thinking(wire.Member(j, "thinkingConfig"), req)
+	}
+	if len(req.Schema) > 0 && (len(req.Tools) == 0 || a.version >= 30) { // earlier models refuse the two together
+		schema, err := wire.Compact(req.Schema)
+		if err != nil {
+			return err
+		}
+		j = wire.Member(j, "responseMimeType").Raw(`"application/json","responseJsonSchema":`, convert(schema))
+	}
+	j = j.Raw("}")
+	if req.System != "" {
+		j = j.Str(`,"systemInstruction":{"parts":[{"text":`, req.System).Raw("}]}")
+	}
+	if len(req.Tools) > 0 {
+		tools, err := a.tools.List(req.Tools)
+		if err != nil {
+			return err
+		}
+		j = j.Value(`,"tools":[{"functionDeclarations":[`, tools).Raw("]}]")
+	}
+	b.JSON = j.Raw(`,"contents":[`)
+	b.Messages(&a.layout, req.Messages)
+	b.JSON = b.Raw("]}")
+	return nil
+}
+
+// thinking writes a level for Gemini 3 and a budget for earlier models. Where
+// thinking cannot be switched off, it is least and hidden.
+func (a *api) thinking(j wire.JSON, req llm.Request) wire.JSON {
+	pro := strings.Contains(a.model.ID, "pro")
+	if j = j.Raw("{"); req.Thinking != llm.LevelOff {
+		j = j.Raw(`"includeThoughts":true,`)
+	}
+	if a.version < 30 {
+		budget := wire.Budget(req.Thinking)
+		if req.MaxTokens > 0 && budget > 0 {
+			budget = max(512, min(budget, req.MaxTokens*3/4))
+		}
+		if pro {
+			budget = max(budget, 128)
+		}
+		return j.Int(`"thinkingBudget":`, budget).Raw("}")
+	}
+	level := "high"
+	switch req.Thinking {
+	case llm.LevelOff, llm.LevelMinimal:
+		if level = "minimal"; pro {
+			level = "low"
+		}
+	case llm.LevelLow:
+		level = "low"
+	case llm.LevelMedium:
+		if !pro || a.version > 30 {
+			level = "medium"
+		}
+	}
+	if word := wire.Effort(a.model, req.Thinking, level); word != "none" {
+		level = word
+	}
+	return j.Str(`"thinkingLevel":`, strings.ToUpper(level)).Raw("}")
+}
+
+func tool(j wire.JSON, t llm.ToolSpec) wire.JSON {
+	return j.Str(`{"name":`, t.Name).Str(`,"description":`, t.Description).Raw(`,"parametersJsonSchema":`, convert(t.Schema), "}")
+}
+
+// convert puts a schema into the part of JSON Schema that Gemini takes. That
+// has references, but only to $defs and with nothing beside them.
+func convert(schema []byte) string {
+	return wire.MapSchema(gjson.ParseBytes(schema), func(s gjson.Result, keywords []wire.Keyword) []wire.Keyword {
+		keywords = slices.DeleteFunc(keywords, func(k wire.Keyword) bool {
+			return k.Name == "$schema" || k.Name == "enum" && s.Get("const").Exists()
+		})
+		for i, k := range keywords {
+			switch k.Name {
+			case "const":
+				keywords[i] = wire.Keyword{Name: "enum", Value: "[" + k.Value + "]"}
+			case "definitions":
+				if !s.Get("$defs").Exists() {
+					keywords[i].Name = "$defs"
+				}
+			case "$ref":
+				keywords[i].Value = strings.Replace(k.Value, "#/definitions/", "#/$defs/", 1)
+				if len(keywords) > 1 && !s.Get("anyOf").Exists() {
+					keywords[i] = wire.Keyword{Name: "anyOf", Value: `[{"$ref":` + keywords[i].Value + "}]"}
+				}
+			}
+		}
+		if strings.Contains(s.Get("type").Raw, `"array"`) && !s.Get("items").Exists() {
+			keywords = append(keywords, wire.Keyword{Name: "items", Value: "{}"})
+		}
+		return keywords
+	})
+}
+
+func (a *api) message(m llm.Message) []byte {
+	var j wire.JSON
+	if m.Role == llm.RoleToolResult {
+		text, images := wire.SplitResult(m)
+		field := `,"response":{"output":`
+		if m.IsError {
+			field = `,"response":{"error":`
+		}
+		j = a.function(j.Raw(`{"functionResponse":`), m.ToolCallID, m.ToolName).Str(field, text).Raw("}}}")
+		if images == nil {
+			return j
+		}
+		j, m.Content = j.Raw("\n"), images
+	}
+	firstCall := true
+	for _, p := range m.Content {
+		var signature string
+		switch p := p.(type) {
+		case llm.Text:
+			j, signature = j.Item().Str(`{"text":`, p.Text), p.Signature
+		case llm.Thinking:
+			if p.Signature == "" {
+				continue // only a summary
+			}
+			j, signature = j.Item().Str(`{"thought":true,"text":`, p.Text), p.Signature
+		case llm.Image:
+			j = j.Item().Str(`{"inlineData":{"mimeType":`, p.MIMEType).Str(`,"data":`, p.Data).Raw("}")
+		case llm.ToolCall:
+			j = a.function(j.Item().Raw(`{"functionCall":`), p.ID, p.Name).Value(`,"args":`, wire.Args(p)).Raw("}")
+			if signature = p.Signature; signature == "" && firstCall && a.version >= 30 {
+				signature = unsigned
+			}
+			firstCall = false
+		}
+		if signature != "" {
+			j = j.Str(`,"thoughtSignature":`, signature)
+		}
+		j = j.Raw("}")
+	}
+	return j
+}
+
+// function opens a call or a response. Vertex AI pairs them by order alone.
+func (a *api) function(j wire.JSON, id, name string) wire.JSON {
+	if j = j.Str(`{"name":`, name); a.model.API != VertexAPI {
+		j = j.Str(`,"id":`, id)
+	}
+	return j
+}
