@@ -1,0 +1,92 @@
+package markdown
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/yuin/goldmark/v2/ast"
+
+	"github.com/tau/tau/internal/tui/cell"
+	"github.com/tau/tau/internal/tui/theme"
+)
+
+// Streamed code is given out in stretches of this many lines, or more while a
+// comment or string is open, which a lexer knows only once it sees the end.
+const (
+	minStretch = 10
+	maxStretch = 100
+)
+
+// A fence is fenced code that is still arriving.
+type fence struct {
+	mark, language string
+	indent         int
+	opening        string      // the first line once it is given out, such as the { that a lexer of JSON needs
+	held           []string    // lines that wait for their stretch to end
+	drawn          []cell.Line // those of them that were shown, each coloured on its own
+}
+
+// openFence returns nil unless n is fenced code whose first line is whole. It takes that line.
+func openFence(n ast.Node, source []byte, lines *[]byte) *fence {
+	code, ok := n.(*ast.CodeBlock)
+	first, rest, whole := bytes.Cut(*lines, []byte("\n"))
+	if !ok || !whole || code.CodeBlockKind != ast.CodeBlockKindFenced {
+		return nil
+	}
+	mark := strings.TrimLeft(string(first), " ")
+	f := &fence{mark: mark[:len(mark)-len(strings.TrimLeft(mark, mark[:1]))], indent: len(first) - len(mark)}
+	f.language, _ = code.Language(source)
+	f.language, *lines = strings.Clone(f.language), rest
+	return f
+}
+
+// take moves lines into the fence until it closes, and returns the code that is final.
+func (f *fence) take(lines *[]byte, t *theme.Theme, last bool) (done []cell.Line, closed bool) {
+	for len(*lines) > 0 && !closed {
+		line, rest, _ := bytes.Cut(*lines, []byte("\n"))
+		text := string(line)
+		if *lines, closed = rest, f.mayClose(text) && strings.Contains(text, f.mark); !closed {
+			f.held = append(f.held, f.outdent(text))
+		}
+	}
+	code := strings.Join(f.held, "\n") + "\n"
+	if n := len(f.held); n > 0 && (closed || last || n >= maxStretch || n >= minStretch && balanced(code)) {
+		done = f.highlight(code, t)
+		if first := f.held[0] + "\n"; f.opening == "" && balanced(first) {
+			f.opening = first
+		}
+		f.held, f.drawn = nil, nil
+	}
+	return done, closed || last
+}
+
+func (f *fence) live(partial string, t *theme.Theme) []cell.Line {
+	for _, line := range f.held[len(f.drawn):] {
+		f.drawn = append(f.drawn, f.highlight(line+"\n", t)...)
+	}
+	if f.mayClose(partial) {
+		return f.drawn
+	}
+	return append(slices.Clip(f.drawn), indentCode(t.Text.Line(f.outdent(partial)).Split())...)
+}
+
+func (f *fence) highlight(code string, t *theme.Theme) []cell.Line {
+	return indentCode(Highlight(f.opening+code, f.language, t)[strings.Count(f.opening, "\n"):])
+}
+
+// mayClose reports whether line has nothing but the fence's own character.
+func (f *fence) mayClose(line string) bool {
+	text := strings.TrimLeft(line, " ")
+	return len(line)-len(text) < 4 && strings.TrimLeft(strings.TrimRight(text, " \t"), f.mark[:1]) == ""
+}
+
+func (f *fence) outdent(line string) string {
+	return line[min(f.indent, len(line)-len(strings.TrimLeft(line, " "))):]
+}
+
+// balanced reports whether code seems to end outside any comment or string of several lines.
+func balanced(code string) bool {
+	return strings.LastIndex(code, "/*") <= strings.LastIndex(code, "*/") &&
+		strings.Count(code, "`")%2 == 0 && strings.Count(code, `"""`)%2 == 0 && strings.Count(code, "'''")%2 == 0
+}

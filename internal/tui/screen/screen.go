@@ -1,0 +1,158 @@
+// Package screen draws in the terminal's ordinary screen, so that its own
+// scrollback, search and selection work.
+//
+// Finished lines are written once and scroll away. Below them is a live part, no
+// taller than the screen, of which only the changed rows are written again. Both
+// go out in one synchronized write; Bubble Tea's renderer prints and redraws in
+// separate ones, on a timer, which flickers and delays the first frame.
+package screen
+
+import (
+	"bytes"
+	"image"
+	"io"
+	"slices"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/tau/tau/internal/tui/cell"
+)
+
+// A Screen remembers what it has drawn. It is not safe for concurrent use.
+type Screen struct {
+	out           io.Writer
+	width, height int
+
+	live   []row
+	cursor image.Point // in the live part
+	shown  bool
+	// recent has the widths of the last finished lines, enough to fill the screen.
+	recent []int
+	buf    []byte // goes out with the next frame
+}
+
+type row struct {
+	text  []byte
+	width int
+}
+
+// New returns a screen that starts at the row of the cursor.
+func New(out io.Writer, width, height int) *Screen {
+	return &Screen{out: out, width: width, height: height}
+}
+
+// Size returns the columns and rows.
+func (s *Screen) Size() (width, height int) { return s.width, s.height }
+
+// Send adds control sequences to the next frame.
+func (s *Screen) Send(sequence string) { s.buf = append(s.buf, sequence...) }
+
+// Draw writes finished lines, which the terminal wraps, and then the live part.
+// The cursor is a place in that, and hidden if nil.
+func (s *Screen) Draw(finished, live []cell.Line, cursor *image.Point) error {
+	hidden := max(len(live)-s.height, 0)
+	rows := make([]row, max(len(live)-hidden, 1))
+	for i := range rows {
+		var line cell.Line
+		if i < len(live) {
+			line = live[hidden+i].Cut(s.width)
+		}
+		rows[i] = row{line.Append(nil), line.Width()}
+	}
+	to := image.Pt(0, len(rows)-1)
+	if cursor != nil {
+		to = image.Pt(min(cursor.X, s.width-1), min(max(cursor.Y-hidden, 0), len(rows)-1))
+	}
+	if len(finished)+len(s.buf) == 0 && to == s.cursor && s.shown == (cursor != nil) && slices.EqualFunc(rows, s.live, sameRow) {
+		return nil
+	}
+
+	if len(finished) > 0 {
+		s.eraseFrom(0)
+		for _, line := range finished {
+			s.buf, s.recent = append(line.Append(s.buf), "\r\n"...), append(s.recent, line.Width())
+		}
+		s.recent = s.recent[max(len(s.recent)-2*s.height, 0):]
+	}
+	// Where a terminal counts an emoji wider than we do, a live row must still be one row.
+	s.Send(ansi.ResetModeAutoWrap)
+	for y, r := range rows {
+		if y >= len(s.live) || !sameRow(r, s.live[y]) {
+			s.moveTo(y)
+			s.buf = append(s.buf, r.text...)
+		}
+	}
+	if len(s.live) > len(rows) {
+		s.eraseFrom(len(rows))
+	}
+	s.moveTo(to.Y)
+	if s.Send(ansi.SetModeAutoWrap); to.X > 0 {
+		s.Send(ansi.CursorForward(to.X))
+	}
+	if s.live, s.cursor, s.shown = rows, to, cursor != nil; s.shown {
+		s.Send(ansi.ShowCursor)
+	}
+	_, err := s.out.Write(slices.Concat([]byte(ansi.SetModeSynchronizedOutput+ansi.HideCursor), s.buf, []byte(ansi.ResetModeSynchronizedOutput)))
+	s.buf = nil
+	return err
+}
+
+func sameRow(a, b row) bool { return bytes.Equal(a.text, b.text) }
+
+// moveTo goes to the start of a live row, and scrolls if that is below the screen.
+func (s *Screen) moveTo(y int) {
+	if s.Send("\r"); y < s.cursor.Y {
+		s.Send(ansi.CursorUp(s.cursor.Y - y))
+	}
+	for range y - s.cursor.Y {
+		s.Send("\n")
+	}
+	s.cursor = image.Pt(0, y)
+}
+
+// eraseFrom erases the live rows from y on.
+func (s *Screen) eraseFrom(y int) {
+	s.moveTo(y)
+	// Not from the first cell: at the top, some terminals would save the screen to scrollback.
+	s.Send(ansi.EraseEntireLine + " " + ansi.EraseScreenBelow + "\r")
+	s.live = s.live[:min(y, len(s.live))]
+}
+
+// Rows returns the rows that a finished line of some width takes.
+func (s *Screen) Rows(width int) int { return max((width+s.width-1)/s.width, 1) }
+
+// Resize takes a new size. Call [Screen.Retract] next.
+func (s *Screen) Resize(width, height int) {
+	s.width, s.height = width, height
+	// The terminal has wrapped the live rows again, and moved the cursor with them.
+	y := s.cursor.X / width
+	for _, r := range s.live[:min(s.cursor.Y, len(s.live))] {
+		y += s.Rows(r.width)
+	}
+	s.cursor.Y = y
+}
+
+// Retract erases the live part, and as many of the last finished lines as are sure
+// to be on the screen, up to limit. It returns how many of those it erased.
+func (s *Screen) Retract(limit int) (lines int) {
+	room := s.height - max(len(s.live), s.cursor.Y+1)
+	for ; lines < min(limit, len(s.recent)); lines++ {
+		rows := s.Rows(s.recent[len(s.recent)-1-lines])
+		if room -= rows; room < 0 {
+			break
+		}
+		s.cursor.Y += rows
+	}
+	s.recent = s.recent[:len(s.recent)-lines]
+	s.eraseFrom(0)
+	return lines
+}
+
+// Clear erases the screen and its scrollback.
+func (s *Screen) Clear() {
+	s.Send(ansi.CursorHomePosition + ansi.EraseEntireScreen + ansi.EraseEntireDisplay)
+	s.Forget()
+}
+
+// Forget starts again at the row of the cursor, after another program has used the terminal.
+func (s *Screen) Forget() { s.live, s.recent, s.cursor = nil, nil, image.Point{} }
