@@ -6,12 +6,14 @@ import "github.com/spf13/cobra"
 func (p *program) commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.checkCommand(),
+		p.sessionsCommand(),
 	}
 }
 
 // modes returns what tau does without a subcommand. The first that applies runs.
 func (p *program) modes() []mode {
 	return []mode{
+		{p.mode.export != "", p.withApp(p.export)},
 		{true, p.withApp(p.print)},
 	}
 }

@@ -15,6 +15,7 @@ type feature func(*build, context.Context) error
 func features() []feature {
 	return []feature{
 		// What the session is made of.
+		(*build).addStore,
 		(*build).addResources,
 		(*build).addLoopSettings,
 

@@ -1,0 +1,282 @@
+package app
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/session"
+)
+
+// sessionDir returns the one folder that the user chose for all sessions, or "".
+func (a *App) sessionDir() string {
+	dir := cmp.Or(a.Options.SessionDir, os.Getenv("TAU_SESSION_DIR"), os.Getenv("PI_CODING_AGENT_SESSION_DIR"), a.Settings.SessionDir)
+	if dir == "" {
+		return ""
+	}
+	return a.Path(dir)
+}
+
+// Store returns where the sessions of the working folder dir are kept.
+func (a *App) Store(ctx context.Context, dir string) (session.Store, error) {
+	if chosen := a.sessionDir(); chosen != "" {
+		return session.Files(chosen), nil
+	}
+	return session.FilesFor(a.File("sessions"), dir), nil
+}
+
+// A Stored is a session, and the store that has it.
+type Stored struct {
+	session.Info
+	Store session.Store
+}
+
+// Key returns what the store finds the session by.
+func (s Stored) Key() string { return cmp.Or(s.Header.Path, s.Header.ID) }
+
+// Sessions lists the sessions of the working folder, or of all folders, the most
+// recently changed first.
+func (a *App) Sessions(ctx context.Context, all bool) ([]Stored, error) {
+	own, err := a.Store(ctx, a.Folders.Work)
+	if err != nil {
+		return nil, err
+	}
+	stores := []session.Store{own}
+	if _, files := own.(session.Files); files && all && a.sessionDir() == "" {
+		stores = nil
+		folders, _ := os.ReadDir(a.File("sessions")) // there may be none yet
+		for _, f := range folders {
+			if f.IsDir() {
+				stores = append(stores, session.Files(filepath.Join(a.File("sessions"), f.Name())))
+			}
+		}
+	}
+	var found []Stored
+	for _, store := range stores {
+		infos, err := store.List(ctx)
+		if err != nil {
+			return nil, err
+		}
+		found = slices.Grow(found, len(infos))
+		for _, info := range infos {
+			if all || info.Header.In(a.Folders.Work) {
+				found = append(found, Stored{info, store})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(x, y Stored) int { return y.Modified.Compare(x.Modified) })
+	return found, nil
+}
+
+// FindSession returns the session that a user means by a path, an ID, or the start
+// or end of an ID. Those of the working folder come first. Only the Header is sure to be set.
+func (a *App) FindSession(ctx context.Context, typed string) (Stored, error) {
+	store, err := a.Store(ctx, a.Folders.Work)
+	if err != nil {
+		return Stored{}, err
+	}
+	h, _, err := store.Load(ctx, typed)
+	if path := a.Path(typed); errors.Is(err, session.ErrNotFound) && (session.IsPath(typed) || fsx.Exists(path)) {
+		store = session.Files(filepath.Dir(path))
+		h, _, err = store.Load(ctx, path)
+	}
+	if !errors.Is(err, session.ErrNotFound) || session.IsPath(typed) || typed == "" {
+		return Stored{session.Info{Header: h}, store}, err
+	}
+	for _, all := range []bool{false, true} {
+		found, err := a.Sessions(ctx, all)
+		if err != nil {
+			return Stored{}, err
+		}
+		found = slices.DeleteFunc(found, func(s Stored) bool {
+			return !strings.HasPrefix(s.Header.ID, typed) && !strings.HasSuffix(s.Header.ID, typed)
+		})
+		if len(found) == 1 {
+			return found[0], nil
+		} else if len(found) > 1 {
+			return Stored{}, fmt.Errorf("%q fits %d sessions, such as %s and %s: give more of the ID", typed, len(found), found[0].Key(), found[1].Key())
+		}
+	}
+	return Stored{}, fmt.Errorf("%w: %s; see tau sessions list --all", session.ErrNotFound, typed)
+}
+
+// addStore opens the history that the session flags ask for. They hold for the
+// front ends that have one session; the others bring a store, or keep nothing.
+func (b *build) addStore(ctx context.Context) (err error) {
+	b.onStart(func(context.Context) error {
+		b.s.SetCompaction(b.compaction)
+		b.Warn(b.s.Tree().Damage()...)
+		return nil
+	})
+	front, o := b.s.Front, b.Options
+	if front.Store != nil {
+		b.config.Tree, err = session.OpenOrNew(ctx, front.Store, front.ID, front.Dir)
+		return err
+	}
+	if !slices.Contains([]Mode{Terminal, Print, JSON, RPC, Check}, front.Mode) {
+		return nil
+	}
+	if err := o.checkSessionFlags(front.Mode); err != nil {
+		return err
+	}
+	if front.Mode == Check {
+		b.fact("sessions", b.describeStore(), "")
+		return nil
+	}
+	b.config.Store = new(session.Memory)
+	if !o.NoSession {
+		if b.config.Store, err = b.Store(ctx, front.Dir); err != nil {
+			return err
+		}
+	}
+	if b.config.Tree, err = b.openTree(ctx); err == nil && o.Name != "" {
+		b.onStart(func(ctx context.Context) error { return b.s.SetName(ctx, o.Name) })
+	}
+	return err
+}
+
+func (a *App) describeStore() string {
+	switch {
+	case a.Options.NoSession:
+		return "not saved"
+	case a.Vars.MemoryDatabase != "":
+		return "in a database"
+	}
+	return cmp.Or(string(a.Vars.MemoryFile), a.sessionDir(), string(session.FilesFor(a.File("sessions"), a.Folders.Work)))
+}
+
+func (o Options) checkSessionFlags(mode Mode) error {
+	var given []string
+	for flag, set := range map[string]bool{
+		"--continue": o.Continue, "--resume": o.Resume, "--session": o.Session != "",
+		"--fork": o.Fork != "", "--session-id": o.SessionID != "" && o.Fork == "",
+	} {
+		if set {
+			given = append(given, flag)
+		}
+	}
+	slices.Sort(given)
+	switch {
+	case len(given) > 1:
+		return fmt.Errorf("%s each choose a session: give only one", strings.Join(given, " and "))
+	case len(given) == 1 && o.NoSession && o.SessionID == "":
+		return fmt.Errorf("%s needs a saved session: leave out --no-session", given[0])
+	case o.Resume && mode != Terminal:
+		return errors.New("--resume needs a terminal: use --continue, or --session with an ID from tau sessions list")
+	case o.SessionID != "":
+		return session.CheckID(o.SessionID)
+	}
+	return nil
+}
+
+func (b *build) openTree(ctx context.Context) (*session.Tree, error) {
+	o, store, dir := b.Options, b.config.Store, b.s.Front.Dir
+	id := cmp.Or(o.SessionID, b.Vars.SessionID)
+	switch _, files := store.(session.Files); {
+	case o.Fork != "":
+		return b.forkTree(ctx)
+	case o.Session != "":
+		return b.resumeTree(ctx)
+	case o.Continue:
+		h, err := b.latest(ctx)
+		if err == nil {
+			return session.Open(ctx, store, cmp.Or(h.Path, h.ID))
+		} else if !errors.Is(err, session.ErrNotFound) {
+			return nil, err
+		}
+		b.Warn(errors.New("this folder has no session to continue, so this is a new one"))
+	case !files && !o.NoSession:
+		id = cmp.Or(id, "cli")
+	}
+	return session.OpenOrNew(ctx, store, id, dir)
+}
+
+func (b *build) latest(ctx context.Context) (session.Header, error) {
+	if files, ok := b.config.Store.(session.Files); ok {
+		return files.Latest(b.s.Front.Dir)
+	}
+	found, err := b.Sessions(ctx, false)
+	if len(found) == 0 {
+		return session.Header{}, cmp.Or(err, session.ErrNotFound)
+	}
+	return found[0].Header, nil
+}
+
+// resumeTree never moves to the session's own folder: a file must not choose where tools may write.
+func (b *build) resumeTree(ctx context.Context) (*session.Tree, error) {
+	typed, dir := b.Options.Session, b.s.Front.Dir
+	found, err := b.FindSession(ctx, typed)
+	switch {
+	case errors.Is(err, session.ErrNotFound) && strings.HasSuffix(typed, ".jsonl"):
+		return session.OpenOrNew(ctx, found.Store, b.Path(typed), dir)
+	case err != nil:
+		return nil, err
+	case !found.Header.In(dir):
+		b.Warn(fmt.Errorf("this session began in %s, but tools work in %s: to work there, start tau there", found.Header.Dir, dir))
+	}
+	return session.Open(ctx, found.Store, found.Key())
+}
+
+func (b *build) forkTree(ctx context.Context) (*session.Tree, error) {
+	found, err := b.FindSession(ctx, b.Options.Fork)
+	if err != nil {
+		return nil, err
+	}
+	h := session.NewHeader(b.s.Front.Dir)
+	if id := b.Options.SessionID; id != "" {
+		if _, _, err := b.config.Store.Load(ctx, id); !errors.Is(err, session.ErrNotFound) {
+			return nil, cmp.Or(err, fmt.Errorf("there is a session %s already: choose another --session-id for the fork", id))
+		}
+		h.ID = id
+	}
+	source, err := session.Read(ctx, found.Store, found.Key())
+	if err != nil {
+		return nil, err
+	}
+	defer func() { b.Warn(source.Damage()...) }()
+	return source.Fork(ctx, source.Leaf(), b.config.Store, h)
+}
+
+func (a *App) compaction(model llm.Info) session.Compaction {
+	all := a.Settings.Compaction
+	own := all.ModelOverrides[model.String()]
+	tokens := func(n *uint) int {
+		if n == nil {
+			return 0
+		}
+		return cmp.Or(int(*n), -1)
+	}
+	return session.Compaction{
+		Manual:  !*cmp.Or(own.Enabled, all.Enabled, new(true)),
+		Reserve: tokens(cmp.Or(own.ReserveTokens, all.ReserveTokens)),
+		Keep:    tokens(cmp.Or(own.KeepRecentTokens, all.KeepRecentTokens)),
+	}
+}
+
+// Export writes a history as HTML, and returns the file's path. With no path, it
+// names a file in the working folder after the session.
+func (a *App) Export(ctx context.Context, tree *session.Tree, path string) (string, error) {
+	if path == "" {
+		path = "tau-session.html"
+		if session.CheckID(tree.ID()) == nil {
+			path = "tau-session-" + tree.ID() + ".html"
+		}
+	}
+	path = a.Path(path)
+	if _, _, err := session.Files("").Load(ctx, path); err == nil {
+		return "", fmt.Errorf("%s is a session, and the export would replace it: give a path that ends in .html", path)
+	}
+	var page bytes.Buffer
+	if err := tree.WriteHTML(ctx, &page); err != nil {
+		return "", err
+	}
+	return path, fsx.WriteFile(path, page.Bytes())
+}
