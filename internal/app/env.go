@@ -2,10 +2,11 @@ package app
 
 import (
 	"os"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tau/tau/internal/textfile"
+	"github.com/tau/tau/llm/catalog"
 	"github.com/tau/tau/resource"
 )
 
@@ -55,28 +56,17 @@ func (e *Env) add(path string) error {
 	return err
 }
 
-// projectEnv returns the path of dir's .env if that sets something of tau's.
-// Most projects keep one for themselves, in any dialect, and it is left alone.
-func projectEnv(dir string) (path string, ok bool) {
-	path = filepath.Join(dir, ".env")
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return "", false
-	}
+// speaksToTau reports whether a .env file sets something of tau's. Most projects
+// keep one for themselves, in any dialect, and that is no reason to ask for trust.
+func speaksToTau(path string) bool {
 	text, err := textfile.Read(path)
+	known := catalog.Variables()
 	for line := range strings.Lines(text) {
 		name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimSpace(line), "export "), "=")
-		if isOurs(strings.TrimSpace(name)) {
-			return path, true
-		}
-	}
-	return path, err != nil
-}
-
-func isOurs(name string) bool {
-	for _, prefix := range []string{"AGENT_", "PI_AGENT_", "AI_PROVIDER", "AI_MODEL", "MINIMAX_", "TAU_"} {
-		if strings.HasPrefix(name, prefix) {
+		name = strings.TrimSpace(name)
+		if slices.Contains(known, name) || strings.HasPrefix(strings.TrimPrefix(name, "PI_"), "AGENT_") {
 			return true
 		}
 	}
-	return strings.HasSuffix(strings.TrimSuffix(name, "_FILE"), "_API_KEY")
+	return err != nil
 }

@@ -44,10 +44,11 @@ func (a *App) selection() (selection, error) {
 		if o.NoTools {
 			s.source = "--no-tools"
 		}
-	} else if o.Tools == nil {
-		return s, s.apply(a.Vars.Tools, a.Vars.Sources["Tools"])
+	} else if err := s.apply(a.Vars.Tools, a.Vars.Sources["Tools"]); err != nil {
+		return s, err
 	}
-	return s, s.apply(o.Tools, "--tools")
+	err := s.apply(o.Tools, "--tools")
+	return s, err
 }
 
 func (s *selection) apply(list []string, source string) error {

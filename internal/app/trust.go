@@ -3,7 +3,9 @@ package app
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tau/tau/resource"
@@ -16,17 +18,22 @@ type TrustFunc func(ctx context.Context, folders resource.Folders, files []strin
 // settings over the user's, and its .env.
 func (a *App) readProject(ctx context.Context) (err error) {
 	files := a.Folders.NeedsTrust()
-	env, hasEnv := projectEnv(a.Folders.Work)
-	if hasEnv {
+	env := a.Path(".env")
+	info, err := os.Stat(env)
+	hasEnv := err == nil && info.Mode().IsRegular()
+	if hasEnv && speaksToTau(env) {
 		files = append(files, env)
 	}
-	if a.Folders.Trusted, err = a.trusts(ctx, files); err != nil || !a.Folders.Trusted || len(files) == 0 {
+	if a.Folders.Trusted, err = a.trusts(ctx, files); err != nil || !a.Folders.Trusted {
 		return err
 	}
-	if a.Settings, err = a.Folders.Settings(); err != nil || !hasEnv {
-		return err
+	if hasEnv {
+		if err := a.Env.add(env); err != nil && slices.Contains(files, env) {
+			return err
+		}
 	}
-	return a.Env.add(env)
+	a.Settings, err = a.Folders.Settings()
+	return err
 }
 
 func (a *App) trusts(ctx context.Context, files []string) (bool, error) {

@@ -1,0 +1,54 @@
+package tau_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/tau/tau"
+
+// layers is the table of docs/architecture.md. A name covers the packages below it.
+var layers = [][]string{
+	{"llm"},
+	{"agent"},
+	{"tools", "session", "resource"},
+	{"mcp", "extension", "harness"},
+	{""},
+	{"sqlstore", "server"},
+	{"internal/app", "internal/rpc", "internal/acp", "internal/tui", "cli", "cmd", "examples"},
+}
+
+// layerOf returns -1 for plumbing and for other modules.
+func layerOf(pkg string) int {
+	rest, ours := strings.CutPrefix(pkg+"/", module+"/")
+	return slices.IndexFunc(layers, func(names []string) bool {
+		return ours && slices.ContainsFunc(names, func(name string) bool {
+			return rest == name || name != "" && strings.HasPrefix(rest, name+"/")
+		})
+	})
+}
+
+func TestEachPackageImportsOnlyFromItsLayerAndAbove(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	heavy := []string{"modernc.org/", "github.com/jackc/", "charm.land/", "github.com/dbos-inc/", "github.com/modelcontextprotocol/", "github.com/spf13/cobra"}
+	for line := range strings.Lines(string(out)) {
+		pkg, deps := strings.Fields(line)[0], strings.Fields(line)[1:]
+		layer := layerOf(pkg)
+		if layer < 0 && !strings.HasPrefix(pkg, module+"/internal/") {
+			t.Errorf("%s is in no layer", pkg)
+		}
+		for _, dep := range deps {
+			if layer >= 0 && layerOf(dep) > layer {
+				t.Errorf("%s imports %s, which is in a layer below it", pkg, dep)
+			}
+			if pkg == module && slices.ContainsFunc(heavy, func(prefix string) bool { return strings.HasPrefix(dep, prefix) }) {
+				t.Errorf("the root package would make every user compile %s", dep)
+			}
+		}
+	}
+}
