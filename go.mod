@@ -27,6 +27,7 @@ require (
 	github.com/tidwall/gjson v1.22.1
 	github.com/yuin/goldmark/v2 v2.1.17
 	go.yaml.in/yaml/v3 v3.0.6
+	golang.org/x/image v0.49.0
 	golang.org/x/oauth2 v0.35.0
 	golang.org/x/term v0.49.0
 	golang.org/x/text v0.45.0

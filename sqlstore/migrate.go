@@ -23,6 +23,8 @@ type schema struct {
 func schemas() []schema {
 	return []schema{
 		auditSchema,
+		searchSchema,
+		uploadSchema,
 	}
 }
 

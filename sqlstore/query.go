@@ -4,6 +4,9 @@ import (
 	"context"
 	"database/sql"
 	"hash/fnv"
+	"slices"
+	"strconv"
+	"strings"
 )
 
 // A querier is the pool, or a transaction.
@@ -92,3 +95,56 @@ func collect[T any](ctx context.Context, q querier, fields func(*T) []any, query
 	}, query, args...)
 	return all, err
 }
+
+// maxParameters keeps a statement short enough for SQLite to bind quickly.
+const maxParameters = 120
+
+// parameters returns "$first, ..." for n parameters.
+func parameters(first, n int) string {
+	var list []byte
+	for i := range n {
+		list = strconv.AppendInt(append(list, ", $"...), int64(first+i), 10)
+	}
+	return string(list[2:])
+}
+
+// eachIn is [each] for a query whose "(...)" stands for values, however many. They follow args.
+func eachIn[T any](ctx context.Context, q querier, f func(*sql.Rows) error, query string, values []T, args ...any) error {
+	for some := range slices.Chunk(values, maxParameters) {
+		all := slices.Clone(args)
+		for _, v := range some {
+			all = append(all, v)
+		}
+		if err := each(ctx, q, f, strings.Replace(query, "...", parameters(len(args)+1, len(some)), 1), all...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// insert runs a statement whose "(...)" stands for rows, given as width values after each other.
+func insert(ctx context.Context, tx *sql.Tx, statement string, width int, values []any) error {
+	var prepared *sql.Stmt
+	var size int
+	for some := range slices.Chunk(values, maxParameters/width*width) {
+		if len(some) != size {
+			var rows []string
+			for i := 0; i < len(some); i += width {
+				rows = append(rows, parameters(i+1, width))
+			}
+			var err error
+			if prepared, err = tx.PrepareContext(ctx, strings.Replace(statement, "...", strings.Join(rows, "), ("), 1)); err != nil {
+				return err
+			}
+			defer prepared.Close()
+			size = len(some)
+		}
+		if _, err := prepared.ExecContext(ctx, some...); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// blob returns s for a BLOB column. It is never nil, which would be NULL.
+func blob[S ~string | ~[]byte](s S) []byte { return append([]byte{}, s...) }

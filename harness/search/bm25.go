@@ -23,8 +23,9 @@ const BlockSize = 1 << 14
 // that lists are joined by joining their bytes, and scored without decoding.
 const postingSize = 5
 
-// A Block is the index of up to [BlockSize] texts, each in a slot of its own.
-// It maps terms to lists of postings, and is the unit in which a [Store] saves them.
+// A Block is the index of up to [BlockSize] texts, each in a slot of its own. It
+// maps keys to lists of records in slot order, and a [Store] saves each list as
+// one value. A key is a term or, if it starts with a space, a label or a model.
 type Block map[string][]byte
 
 // A Writer adds texts to blocks. The zero Writer is ready, for one goroutine.
@@ -32,10 +33,17 @@ type Writer struct {
 	analyzer analyzer
 }
 
-// Add indexes text in a slot above all that block has, and returns its length in terms.
-func (w *Writer) Add(block Block, slot int, text string) (length int) {
+// Add indexes e in a slot above all that block has, and returns its length in terms.
+func (w *Writer) Add(block Block, slot int, e Entry) (length int) {
+	if e.Label != "" {
+		key := labelKey(e.Label)
+		block[key] = append(block[key], byte(slot), byte(slot>>8), 0, 0, 0)
+	}
+	if key := e.Vector.key(); key != "" {
+		block[key] = e.Vector.appendSigns(binary.LittleEndian.AppendUint16(block[key], uint16(slot)))
+	}
 	var lists [][]byte // those that the text is in
-	w.analyzer.terms(text, func(term string) {
+	w.analyzer.terms(e.Text, func(term string) {
 		length++
 		list := block[term]
 		if n := len(list); n > 0 && slotOf(list[n-postingSize:]) == slot {
@@ -56,11 +64,31 @@ func (w *Writer) Add(block Block, slot int, text string) (length int) {
 
 func slotOf(record []byte) int { return int(binary.LittleEndian.Uint16(record)) % BlockSize }
 
+func labelKey(label string) string { return " label " + label }
+
+// Subtract returns list, which is kept under key, without the slots in gone.
+func Subtract(key string, list, gone []byte) []byte {
+	if len(gone) == 0 {
+		return list
+	}
+	size := recordSize(key)
+	kept := make([]byte, 0, len(list))
+	for ; len(list) >= size; list = list[size:] {
+		for len(gone) >= size && slotOf(gone) < slotOf(list) {
+			gone = gone[size:]
+		}
+		if len(gone) < size || slotOf(gone) != slotOf(list) {
+			kept = append(kept, list[:size]...)
+		}
+	}
+	return kept
+}
+
 // maxQueryTerms bounds the work of a query, such as a prompt with a pasted file.
 const maxQueryTerms = 512
 
-// Terms returns the distinct terms of a query. Of very many, it keeps those at its two ends.
-func Terms(query string) []string {
+// queryTerms returns the distinct terms of a query. Of very many, it keeps those at its two ends.
+func queryTerms(query string) []string {
 	var terms []string
 	(&analyzer{query: true}).terms(query, func(term string) { terms = append(terms, term) })
 	set := map[string]bool{}
@@ -73,14 +101,14 @@ func Terms(query string) []string {
 // A Corpus is what ranking needs to know of a set of texts.
 type Corpus struct {
 	Texts, Length int // how many there are, and the sum of their lengths
-	// Blocks need hold only the lists of the query's terms.
+	// Blocks need hold only the lists of [Query.Keys].
 	// Slot s of Blocks[i] is text number i*BlockSize + s.
 	Blocks []Block
 }
 
-// Rank returns the best texts that hold any of terms, at most limit.
+// rank returns the best texts that hold any of terms, at most limit.
 // If keep is not nil, a text must pass it.
-func (c Corpus) Rank(terms []string, limit int, keep func(doc int) bool) []Hit {
+func (c Corpus) rank(terms []string, limit int, keep func(doc int) bool) []Hit {
 	weights := make([]float64, len(terms))
 	for i, term := range terms {
 		var holders float64

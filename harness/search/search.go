@@ -34,11 +34,11 @@ func (x *Index) Add(text string) {
 	if c.Texts%BlockSize == 0 {
 		c.Blocks = append(c.Blocks, Block{})
 	}
-	c.Length += x.writer.Add(c.Blocks[len(c.Blocks)-1], c.Texts%BlockSize, text)
+	c.Length += x.writer.Add(c.Blocks[len(c.Blocks)-1], c.Texts%BlockSize, Entry{Text: text})
 	c.Texts++
 }
 
 // Search returns the best texts that share a word with query, at most limit.
 func (x *Index) Search(query string, limit int) []Hit {
-	return x.corpus.Rank(Terms(query), limit, nil)
+	return x.corpus.rank(queryTerms(query), limit, nil)
 }

@@ -142,7 +142,7 @@ func fold(word string) string {
 func (a *analyzer) pairs(run string, emit func(string)) {
 	var at []int // where each character starts, and the last ends
 	for i, r := range run {
-		if i == 0 || !unicode.IsMark(r) {
+		if i == 0 || !unicode.IsMark(r) || i-at[len(at)-1] > maxWord {
 			at = append(at, i)
 		}
 	}

@@ -1,0 +1,183 @@
+package knowledge
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/tau/tau/harness/search"
+	"github.com/tau/tau/internal/jsonx"
+)
+
+// A Report counts what adding did. With an error, it counts what was saved until then.
+type Report struct {
+	Added, Updated, Unchanged, Removed int // documents
+	Chunks                             int // of those added and updated
+	// Skipped says which files could not be read, and why.
+	Skipped []error
+}
+
+// Add saves documents, each in place of any with its id. One that has not changed
+// costs no indexing or embedding, so adding again takes up a job that was cut short.
+func (b Base) Add(ctx context.Context, docs ...Document) (Report, error) {
+	w, err := b.writer(ctx, added, len(docs))
+	if err != nil {
+		return Report{}, err
+	}
+	err = w.addAll(ctx, docs)
+	return w.report, err
+}
+
+// The chunks in one transaction. With an embedder they are few, so that little paid work can be lost.
+const (
+	batchSize         = search.BlockSize
+	embeddedBatchSize = 512
+)
+
+const (
+	maxTitle = 200 // characters; more are cut off
+	maxURI   = 2000
+)
+
+// A writer adds documents to a collection in batches.
+type writer struct {
+	Base
+	collection  search.Collection
+	known       map[string]string // the versions in the store
+	batch       []search.Source
+	chunks      int // in batch
+	done, total int
+	report      Report
+}
+
+func (b Base) writer(ctx context.Context, c search.Collection, total int) (*writer, error) {
+	known, err := b.Store.Versions(ctx, c)
+	return &writer{Base: b, collection: c, known: known, total: total}, err
+}
+
+func (w *writer) addAll(ctx context.Context, docs []Document) error {
+	seen := make(map[string]bool, len(docs))
+	for _, d := range docs {
+		if seen[d.ID] {
+			return fmt.Errorf("two documents have the id %q: give each its own", d.ID)
+		}
+		seen[d.ID] = true
+	}
+	for _, d := range docs {
+		if err := w.add(ctx, d); err != nil {
+			return err
+		}
+	}
+	return w.flush(ctx)
+}
+
+func (d Document) check() error {
+	if strings.TrimSpace(d.ID) == "" || len(d.ID) > search.MaxID {
+		return fmt.Errorf("a document needs an id of 1 to %d bytes", search.MaxID)
+	}
+	if len(d.URI) > maxURI {
+		return fmt.Errorf("the uri of %q is longer than %d bytes", d.ID, maxURI)
+	}
+	return nil
+}
+
+func (w *writer) add(ctx context.Context, d Document) error {
+	if err := cmp.Or(ctx.Err(), d.check()); err != nil {
+		return err
+	}
+	if w.done++; w.Progress != nil {
+		defer w.Progress(w.done, w.total)
+	}
+	source := search.Source{ID: d.ID, Version: version(d)}
+	// Vectors that are there already do no harm when the embedder is switched off.
+	limit := batchSize
+	known, _, _ := strings.Cut(w.known[d.ID], " ")
+	if w.Embedder != nil {
+		source.Version, known, limit = source.Version+" "+w.Embedder.Name(), w.known[d.ID], embeddedBatchSize
+	}
+	if known == source.Version {
+		w.report.Unchanged++
+		return nil
+	}
+	title := fmt.Sprintf("%.*s\n", maxTitle, strings.Join(strings.Fields(d.Title), " "))
+	for c := range chunks(d.Text) {
+		data, err := jsonx.Marshal(place{len(source.Entries), c.start, c.end, c.line, d.URI})
+		if err != nil {
+			return err
+		}
+		source.Entries = append(source.Entries, search.Entry{Text: title + c.text, Data: data})
+	}
+	if w.batch, w.chunks = append(w.batch, source), w.chunks+len(source.Entries); w.chunks >= limit {
+		return w.flush(ctx)
+	}
+	return nil
+}
+
+func version(d Document) string {
+	h := sha256.New()
+	fmt.Fprintf(h, "%q%q", d.Title, d.URI)
+	_, _ = io.WriteString(h, d.Text) // a hash takes all that it is given
+	return base64.RawURLEncoding.EncodeToString(h.Sum(nil)[:18])
+}
+
+func (w *writer) flush(ctx context.Context) error {
+	if len(w.batch) == 0 {
+		return nil
+	}
+	if err := w.embedBatch(ctx); err != nil {
+		return err
+	}
+	if _, err := w.Store.Update(ctx, w.collection, w.batch, nil); err != nil {
+		return err
+	}
+	for _, s := range w.batch {
+		if _, ok := w.known[s.ID]; ok {
+			w.report.Updated++
+		} else {
+			w.report.Added++
+		}
+	}
+	w.report.Chunks += w.chunks
+	w.batch, w.chunks = nil, 0
+	return nil
+}
+
+func (w *writer) embedBatch(ctx context.Context) error {
+	if w.Embedder == nil || w.chunks == 0 {
+		return nil
+	}
+	var texts []string
+	for _, s := range w.batch {
+		for _, e := range s.Entries {
+			texts = append(texts, e.Text)
+		}
+	}
+	vectors, err := w.embed(ctx, texts)
+	if err != nil {
+		return err
+	}
+	for _, s := range w.batch {
+		for i := range s.Entries {
+			s.Entries[i].Vector, vectors = vectors[0], vectors[1:]
+		}
+	}
+	return nil
+}
+
+// prune removes the known documents that are stale.
+func (w *writer) prune(ctx context.Context, stale func(id string) bool) (err error) {
+	var ids []string
+	for id := range w.known {
+		if stale(id) {
+			ids = append(ids, id)
+		}
+	}
+	if len(ids) > 0 {
+		w.report.Removed, err = w.Store.Update(ctx, w.collection, nil, ids)
+	}
+	return err
+}

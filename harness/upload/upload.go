@@ -1,0 +1,92 @@
+// Package upload keeps the files that a tenant's users attach to prompts. A file
+// is typed by its content, never by its name or by what the client says.
+package upload
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"time"
+)
+
+// Limits, and defaults of a [Box].
+const (
+	MaxSize      = 2 << 20
+	MaxPerPrompt = 20
+	DefaultQuota = 256 << 20
+	DefaultTTL   = 30 * 24 * time.Hour
+	// Overhead is what each upload counts against a quota beside its size.
+	Overhead = 1 << 10
+)
+
+// Errors wrap these, so that a server can choose a status.
+var (
+	ErrNotFound = errors.New("no such upload") // also another tenant's, and an expired one
+	ErrTooLarge = errors.New("the upload is too large")
+	ErrType     = errors.New("the upload is not of a supported type")
+	ErrQuota    = errors.New("the quota for uploads is spent")
+	ErrInvalid  = errors.New("the upload cannot be used")
+)
+
+// A File describes an upload.
+type File struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	MIMEType  string    `json:"mimeType"`
+	Size      int64     `json:"size"`
+	SHA256    string    `json:"sha256"`
+	CreatedAt time.Time `json:"createdAt"`
+	ExpiresAt time.Time `json:"expiresAt"`
+}
+
+// ContentDisposition returns the header that downloads f under its name, in any script.
+func (f File) ContentDisposition() string {
+	return mime.FormatMediaType("attachment", map[string]string{"filename": f.Name})
+}
+
+// A Store keeps the uploads of each context's tenant, until they expire.
+type Store interface {
+	// Put returns ErrQuota if the tenant's uploads, each with Overhead, would pass quota bytes.
+	Put(ctx context.Context, f File, data []byte, quota int64) error
+	Get(ctx context.Context, id string) (File, []byte, error)
+	List(ctx context.Context) ([]File, error) // newest first
+	Delete(ctx context.Context, id string) error
+}
+
+// A Box takes uploads into a store. The caller checks permissions.
+type Box struct {
+	Store
+	Quota int64         // bytes for each tenant
+	TTL   time.Duration // how long an upload is kept
+}
+
+// Create stores what r holds: text, Markdown, JSON, PNG, JPEG or WebP.
+// It reads no more than it takes to see that a file is too large.
+func (b Box) Create(ctx context.Context, name string, r io.Reader) (File, error) {
+	data, err := io.ReadAll(io.LimitReader(r, MaxSize+1))
+	now := time.Now().UTC().Truncate(time.Millisecond)
+	f := File{
+		ID: rand.Text(), Name: cleanName(name), Size: int64(len(data)), SHA256: fmt.Sprintf("%x", sha256.Sum256(data)),
+		CreatedAt: now, ExpiresAt: now.Add(cmp.Or(b.TTL, DefaultTTL)),
+	}
+	switch {
+	case err != nil:
+		return File{}, err
+	case f.Size == 0:
+		return File{}, fmt.Errorf("%w: %s is empty", ErrInvalid, f.Name)
+	case f.Size > MaxSize:
+		return File{}, fmt.Errorf("%w: the limit is %d MiB", ErrTooLarge, MaxSize>>20)
+	}
+	if f.MIMEType, err = sniff(f.Name, data); err != nil {
+		return File{}, err
+	}
+	if err := b.Put(ctx, f, data, cmp.Or(b.Quota, DefaultQuota)); err != nil {
+		return File{}, err
+	}
+	return f, nil
+}
