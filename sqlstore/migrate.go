@@ -25,6 +25,8 @@ func schemas() []schema {
 		auditSchema,
 		searchSchema,
 		uploadSchema,
+		graphSchema,
+		taskSchema,
 	}
 }
 

@@ -1,0 +1,246 @@
+package task
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/harness/handoff"
+	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/llm"
+)
+
+// Handoff returns a handler that runs c durably; see [Durable]. The payload is
+// the task for c, a string, and the result is a [handoff.Result].
+func Handoff(c handoff.Child) Handler {
+	return Func(func(ctx context.Context, text string) (handoff.Result, error) {
+		c := c
+		c.Agent.Hooks = append(slices.Clip(c.Agent.Hooks), Durable("agent"))
+		r := handoff.Run(ctx, c, text)
+		return r, r.Err
+	})
+}
+
+// Durable returns a hook for a new agent that a handler makes. It saves each of
+// the agent's messages and tool calls as steps of that name, so that the next run
+// of the task goes on from the last finished one.
+//
+// A call that was running when its worker died runs again only if its tool is
+// Repeatable. Otherwise the model is told that its outcome is unknown.
+func Durable(name string) agent.Hook {
+	prompts := 0
+	return agent.Hook{Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+		r, err := runOf(ctx)
+		if err != nil {
+			return agent.Result{}, err
+		}
+		prompts++
+		j := &journal{run: r, agent: agent.From(ctx), reopened: map[string]bool{}}
+		if j.name, err = r.reach(ctx, fmt.Sprint(name, "#", prompts)); err != nil {
+			return agent.Result{}, err
+		}
+		return j.resume(context.WithValue(ctx, journalKey{}, j), prompt, next)
+	}}
+}
+
+// A journal is the saved work of one agent on one prompt. It stands in for the
+// agent's History meanwhile.
+type journal struct {
+	run      *run
+	agent    *agent.Agent
+	name     string
+	history  agent.History   // the agent's own
+	reopened map[string]bool // tools that pass for Repeatable while open calls are taken up
+	restore  sync.Once
+	calls    sync.RWMutex // read-locked by each call that is running
+
+	mu       sync.Mutex
+	messages int
+	prompt   []llm.Message // held until the first reply, so that it is saved whole or not at all
+	begun    bool
+}
+
+type journalKey struct{}
+
+func (j *journal) resume(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+	earlier, err := j.replay(ctx)
+	if err != nil {
+		return agent.Result{}, err
+	}
+	if n := len(earlier); n > 0 {
+		if last := earlier[n-1]; last.Role == llm.RoleAssistant && len(last.ToolCalls()) == 0 {
+			return summarize(earlier), nil
+		}
+		prompt = nil
+	}
+	j.agent.Configure(func(c *agent.Config) {
+		j.history, c.History = c.History, j
+		// The loop would call each open call's outcome unknown. guardCall knows
+		// better: some never began, and some have their result.
+		c.Tools = slices.Clone(c.Tools)
+		for i, t := range c.Tools {
+			if len(earlier) > 0 && !t.Repeatable {
+				j.reopened[t.Name], c.Tools[i].Repeatable = true, true
+			}
+		}
+	})
+	defer j.agent.Configure(func(c *agent.Config) { c.History = j.history })
+	defer j.restore.Do(j.restoreTools)
+	result, err := next(ctx, prompt)
+	return summarize(slices.Concat(earlier, result.Messages)), err
+}
+
+func (j *journal) restoreTools() {
+	j.agent.Configure(func(c *agent.Config) {
+		c.Tools = slices.Clone(c.Tools)
+		for i, t := range c.Tools {
+			c.Tools[i].Repeatable = t.Repeatable && !j.reopened[t.Name]
+		}
+	})
+}
+
+func (j *journal) nextStep() string { return fmt.Sprint(j.name, " message ", j.messages) }
+
+// replay gives the agent the messages that earlier runs saved.
+func (j *journal) replay(ctx context.Context) (all []llm.Message, err error) {
+	for ; j.run.steps[j.nextStep()] != nil; j.messages++ {
+		var messages []llm.Message
+		if err := jsonx.Unmarshal(j.run.steps[j.nextStep()], &messages); err != nil {
+			return nil, fmt.Errorf("step %s is damaged: %w", j.nextStep(), err)
+		}
+		all, j.begun = append(all, messages...), true
+	}
+	for _, m := range all {
+		if err := j.agent.Append(ctx, m); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func summarize(messages []llm.Message) agent.Result {
+	r := agent.Result{Messages: messages}
+	for _, m := range messages {
+		if r.Usage = r.Usage.Add(m.Usage); m.Role == llm.RoleAssistant {
+			r.Text, r.StopReason, r.Turns = m.Text(), m.StopReason, r.Turns+1
+		}
+	}
+	return r
+}
+
+// AppendMessage implements [agent.History]. It leaves out what tells only of
+// this run's end, because the next run goes on from before that.
+func (j *journal) AppendMessage(ctx context.Context, m llm.Message) error {
+	j.restore.Do(j.restoreTools)
+	if m.Role == llm.RoleToolResult {
+		if len(j.run.questions()) > 0 {
+			j.calls.Lock() // the error cancels the other calls, so let them finish first
+			defer j.calls.Unlock()
+			return ErrWaiting
+		}
+		if err := context.Cause(j.run.ctx); err != nil {
+			return err
+		}
+	}
+	if m.StopReason != llm.StopError && m.StopReason != llm.StopAborted {
+		if err := j.saveMessage(m); err != nil {
+			return err
+		}
+	}
+	if j.history == nil {
+		return nil
+	}
+	return j.history.AppendMessage(ctx, m)
+}
+
+func (j *journal) saveMessage(m llm.Message) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.prompt = append(j.prompt, m)
+	if j.begun = j.begun || m.Role == llm.RoleAssistant; !j.begun {
+		return nil
+	}
+	_, err := j.run.save(j.nextStep(), j.prompt)
+	j.prompt, j.messages = nil, j.messages+1
+	return err
+}
+
+// An outcome is a tool's result, saved at once: its message waits for earlier calls.
+type outcome struct {
+	Result  agent.ToolResult `json:"result"`
+	IsError bool             `json:"isError,omitzero"`
+	Error   string           `json:"error,omitzero"`
+}
+
+// journalOf returns the journal of the agent that makes a call, but not of its parent.
+func journalOf(ctx context.Context) *journal {
+	if j, ok := ctx.Value(journalKey{}).(*journal); ok && j.agent == agent.From(ctx) {
+		return j
+	}
+	return nil
+}
+
+// guardCall is the innermost guard of every agent in a task, so a call that
+// reaches it has been approved, and is about to begin.
+func guardCall(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
+	j := journalOf(ctx)
+	if j == nil {
+		return next(ctx, call)
+	}
+	j.calls.RLock()
+	defer j.calls.RUnlock()
+	began, ended := fmt.Sprintf("%s call %q began", j.name, call.ID), fmt.Sprintf("%s call %q", j.name, call.ID)
+	if data, ok := j.run.steps[ended]; ok {
+		var o outcome
+		err := jsonx.Unmarshal(data, &o)
+		if o.Result.IsError = o.IsError; o.Error != "" {
+			err = errors.New(o.Error)
+		}
+		return o.Result, err
+	}
+	if j.run.steps[began] != nil {
+		return agent.ToolResult{}, errors.New("the outcome of this call is unknown: its worker stopped while it ran. Check whether it took effect before you repeat it")
+	}
+	if len(j.run.questions()) > 0 {
+		return agent.ToolResult{}, ErrWaiting // it may depend on the call that waits
+	}
+	if err := j.run.owned(); err != nil {
+		return agent.ToolResult{}, err
+	}
+	if j.reopened[call.Name] || !slices.ContainsFunc(j.agent.Config().Tools, func(t agent.Tool) bool { return t.Name == call.Name && t.Repeatable }) {
+		if _, err := j.run.save(began, call.Name); err != nil {
+			return agent.ToolResult{}, err
+		}
+	}
+	result, err := next(ctx, call)
+	if (err != nil || result.IsError) && (ctx.Err() != nil || errors.Is(err, ErrWaiting)) {
+		return result, err // cut short, not finished
+	}
+	o := outcome{Result: result, IsError: result.IsError}
+	if err != nil {
+		o.Error = err.Error()
+	}
+	if _, err := j.run.save(ended, o); err != nil {
+		return agent.ToolResult{}, err
+	}
+	return result, err
+}
+
+// Approve asks whether a tool call of a [Durable] agent may run, for use in a guard.
+// Until [Queue.Answer] says true or false, the error is [ErrWaiting]: return it,
+// and the task waits.
+//
+// An agent that is not Durable, such as a sub-agent, cannot wait and gets an error.
+func Approve(ctx context.Context, call llm.ToolCall, question any) (bool, error) {
+	j := journalOf(ctx)
+	if j == nil {
+		return false, errors.New("this call needs approval, which a sub-agent in a task cannot wait for: report what is to be done instead")
+	}
+	// An answer holds for this one call, with these very arguments.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %s", j.name, call.ID, call.Arguments))
+	return Ask[bool](ctx, fmt.Sprintf("%s-%x", call.Name, sum[:8]), question)
+}

@@ -1,0 +1,215 @@
+package task
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/internal/jsonx"
+)
+
+// Submit adds a task, with a random id if id is empty. If the tenant has a task
+// of that id with the same kind and payload, it returns that one; with other
+// work, the error is [ErrConflict].
+func (q *Queue) Submit(ctx context.Context, id, kind string, payload any) (Task, error) {
+	key := strings.ToLower(rand.Text())
+	id = cmp.Or(id, key[:12])
+	data, err := encode("the payload", payload)
+	if err == nil {
+		err = cmp.Or(checkName("id", id), checkName("kind", kind), (*jsontext.Value)(&data).Format(jsontext.ReorderRawObjects(true)))
+	}
+	if err != nil {
+		return Task{}, err
+	}
+	now := time.Now().UTC()
+	r := &record{key: key, run: 1, Task: Task{ID: id, Kind: kind, Payload: data, Status: Pending, Created: now, Updated: now}}
+	r.Principal, _ = access.From(ctx)
+	if added, err := q.insert(ctx, r); added || err != nil {
+		return r.Task, err
+	}
+	t, err := q.Get(ctx, id)
+	if err == nil && (t.Kind != kind || !bytes.Equal(t.Payload, data)) {
+		return Task{}, fmt.Errorf("%w: task %q exists, with other work: choose another id", ErrConflict, id)
+	}
+	return t, err
+}
+
+func checkName(what, name string) error {
+	if name == "" || len(name) > 200 || !utf8.ValidString(name) || strings.TrimSpace(name) != name || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("%w: a task's %s is 1 to 200 bytes of printable text, with no space at its ends", ErrInvalid, what)
+	}
+	return nil
+}
+
+func encode(what string, v any) (json.RawMessage, error) {
+	data, err := jsonx.Marshal(v)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %s cannot be written as JSON: %w", ErrInvalid, what, err)
+	}
+	if len(data) > MaxSize {
+		return nil, fmt.Errorf("%w: %s is over %d MiB: keep it in a file, and pass the name", ErrInvalid, what, MaxSize>>20)
+	}
+	return data, nil
+}
+
+// Get returns one of the tenant's tasks.
+func (q *Queue) Get(ctx context.Context, id string) (Task, error) {
+	r, err := q.get(ctx, id)
+	return r.Task, err
+}
+
+func (q *Queue) get(ctx context.Context, id string) (*record, error) {
+	if checkName("id", id) != nil {
+		return &record{}, fmt.Errorf("%w: %q", ErrNotFound, id)
+	}
+	r, err := scan(q.db.QueryRowContext(ctx, selectRecord+`tenant = $1 AND id = $2`, access.Tenant(ctx), id))
+	if errors.Is(err, sql.ErrNoRows) {
+		err = fmt.Errorf("%w: %q", ErrNotFound, id)
+	}
+	return r, err
+}
+
+// A Filter selects tasks. The zero Filter takes the newest 100.
+type Filter struct {
+	Status        Status
+	Limit, Offset int
+}
+
+// List returns the tenant's tasks, newest first.
+func (q *Queue) List(ctx context.Context, f Filter) ([]Task, error) {
+	if known := []Status{"", Pending, Running, Waiting, Completed, Failed, Cancelled}; !slices.Contains(known, f.Status) {
+		return nil, fmt.Errorf("%w: the status %q is none of %v", ErrInvalid, f.Status, known[1:])
+	}
+	if f.Limit < 0 || f.Offset < 0 {
+		return nil, fmt.Errorf("%w: a limit or offset cannot be negative", ErrInvalid)
+	}
+	return collect(ctx, q.db, func(row scanner) (Task, error) {
+		r, err := scan(row)
+		return r.Task, err
+	}, selectRecord+`tenant = $1 AND ($2 = '' OR status = $2) ORDER BY created DESC, id LIMIT $3 OFFSET $4`,
+		access.Tenant(ctx), string(f.Status), cmp.Or(f.Limit, 100), f.Offset)
+}
+
+// Events returns a task's log, oldest first.
+func (q *Queue) Events(ctx context.Context, id string) ([]Event, error) {
+	r, err := q.get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return collect(ctx, q.db, func(row scanner) (e Event, err error) {
+		var data []byte
+		if err = row.Scan(&data); err == nil {
+			err = jsonx.Unmarshal(data, &e)
+		}
+		return e, err
+	}, `SELECT event FROM tau_task_events WHERE task = $1 ORDER BY seq`, r.key)
+}
+
+// Wait returns a task once it has ended, or waits for an answer.
+func (q *Queue) Wait(ctx context.Context, id string) (Task, error) {
+	for delay := time.Millisecond; ; delay = min(2*delay, 200*time.Millisecond) {
+		t, err := q.Get(ctx, id)
+		if err != nil || t.Status.Ended() || t.Status == Waiting {
+			return t, err
+		}
+		if !sleep(ctx, delay) {
+			return t, ctx.Err()
+		}
+	}
+}
+
+// Cancel ends a task. If it is running, its context is cancelled at the next heartbeat.
+func (q *Queue) Cancel(ctx context.Context, id string) (Task, error) {
+	return q.edit(ctx, id, func(r *record) error {
+		if r.Status == Cancelled {
+			return nil
+		}
+		if r.Status.Ended() {
+			return r.refuse("has not ended", "cancelled")
+		}
+		r.end(Cancelled, "")
+		return nil
+	})
+}
+
+// Retry runs a failed or cancelled task again, from its last finished step.
+func (q *Queue) Retry(ctx context.Context, id string) (Task, error) {
+	return q.edit(ctx, id, func(r *record) error {
+		if r.Status != Failed && r.Status != Cancelled {
+			return r.refuse("failed or was cancelled", "retried")
+		}
+		r.Error, r.Setbacks, r.DeadLetter = "", 0, false
+		r.log("retried", nil)
+		r.requeue()
+		return nil
+	})
+}
+
+// Answer answers an open question, and lets its task go on. An approval is the
+// answer true or false. If the task has just one question, question may be empty.
+func (q *Queue) Answer(ctx context.Context, id, question string, answer any) (Task, error) {
+	data, err := encode("the answer", answer)
+	if err != nil {
+		return Task{}, err
+	}
+	return q.edit(ctx, id, func(r *record) error {
+		var open []string
+		for _, q := range r.Questions {
+			open = append(open, q.ID)
+		}
+		if len(open) == 0 {
+			return r.refuse("waits with a question", "answered")
+		}
+		if question == "" && len(open) == 1 {
+			question = open[0]
+		}
+		i := slices.Index(open, question)
+		if i < 0 {
+			return fmt.Errorf("%w: name one of the open questions of task %q: %q", ErrConflict, id, open)
+		}
+		if r.Answers == nil {
+			r.Answers = map[string]json.RawMessage{}
+		}
+		r.Answers[question], r.Questions = data, slices.Delete(r.Questions, i, i+1)
+		r.log("answered", Question{question, data})
+		if r.Status == Waiting {
+			r.requeue()
+		}
+		return nil
+	})
+}
+
+// edit changes one of the tenant's tasks, in the name of the context's principal.
+func (q *Queue) edit(ctx context.Context, id string, f func(*record) error) (Task, error) {
+	r, err := q.get(ctx, id)
+	if err != nil {
+		return Task{}, err
+	}
+	p, _ := access.From(ctx)
+	return q.change(ctx, r.key, func(r *record) error {
+		r.by = Event{Subject: p.Subject}
+		return f(r)
+	})
+}
+
+func sleep(ctx context.Context, d time.Duration) (slept bool) {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

@@ -1,0 +1,304 @@
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/harness/graph"
+	"github.com/tau/tau/internal/jsonx"
+)
+
+// A Handler does a task, and returns its result, which is saved as JSON. An error
+// or a panic fails the task. Each run calls it from its start, so it should do
+// what must not be repeated inside [Step], and return soon after ctx ends.
+type Handler func(ctx context.Context, t Task) (any, error)
+
+// Func returns a handler that reads the payload into In.
+func Func[In, Out any](f func(context.Context, In) (Out, error)) Handler {
+	return func(ctx context.Context, t Task) (any, error) {
+		var in In
+		if err := jsonx.Unmarshal(t.Payload, &in); err != nil {
+			return nil, fmt.Errorf("the payload does not fit a task of kind %q: %w", t.Kind, err)
+		}
+		return f(ctx, in)
+	}
+}
+
+// Transient marks a handler's error as worth another attempt, after a delay that
+// doubles each time. It returns nil for nil.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return transient{err}
+}
+
+type transient struct{ error }
+
+func (t transient) Unwrap() error { return t.error }
+
+// A run is one call of a handler.
+type run struct {
+	worker  *worker
+	flow    dbos.Context
+	id      string
+	record  *record // as it was claimed
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
+	renewed atomic.Pointer[time.Time]
+
+	steps  map[string][]byte // those of earlier runs
+	saving sync.Mutex        // a workflow takes one step at a time
+
+	mu    sync.Mutex
+	named map[string]bool // the steps that this run has reached
+	asked []Question
+}
+
+type runKey struct{}
+
+func runOf(ctx context.Context) (*run, error) {
+	if r, ok := ctx.Value(runKey{}).(*run); ok {
+		return r, nil
+	}
+	return nil, errors.New("this needs the context of a task's handler")
+}
+
+// claim sets r.record, unless the task has moved on since the run was queued.
+func (r *run) claim() error {
+	var claimed *record
+	began := time.Now()
+	_, err := r.worker.change(r.worker.alive, keyOf(r.id), func(rec *record) error {
+		// It is ours already if an earlier try was saved, and only the reply was lost.
+		if rec.live(r.id) && (rec.Status == Pending || rec.WorkerID == r.worker.id) {
+			rec.Status, rec.WorkerID, rec.by.WorkerID, rec.beat = Running, r.worker.id, r.worker.id, rec.beat+1
+			rec.log("claimed", nil)
+			claimed = rec
+		}
+		return nil
+	})
+	if err == nil {
+		r.record = claimed
+		r.renewed.Store(&began)
+	}
+	return err
+}
+
+func (r *run) handle() (result json.RawMessage, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v", p)
+		}
+	}()
+	if err := r.worker.persist(r.loadSteps); err != nil {
+		return nil, err
+	}
+	ctx := agent.WithGuards(context.WithValue(r.ctx, runKey{}, r), agent.Hook{Tool: guardCall})
+	value, err := r.worker.Handlers[r.record.Kind](ctx, r.record.Task)
+	if err != nil {
+		return nil, err
+	}
+	return encode("the result", value)
+}
+
+// loadSteps reads what earlier runs finished, after making sure that they can add nothing.
+func (r *run) loadSteps() error {
+	var earlier []string
+	for n := 1; n < r.record.run; n++ {
+		earlier = append(earlier, runID(r.record.key, n))
+	}
+	if earlier == nil {
+		return nil
+	}
+	if err := dbos.CancelWorkflows(r.worker.launched, earlier); err != nil {
+		return err
+	}
+	for _, id := range earlier {
+		steps, err := dbos.GetWorkflowSteps(r.worker.launched, id, dbos.WithStepsLoadOutput(true))
+		if err != nil {
+			return err
+		}
+		for _, s := range steps {
+			text, _ := s.Output.(string)
+			r.steps[s.StepName] = []byte(text)
+		}
+	}
+	return nil
+}
+
+// save records a finished step. If it cannot, the run is over.
+func (r *run) save(name string, value any) ([]byte, error) {
+	data, err := jsonx.Marshal(value)
+	if err != nil {
+		return nil, fmt.Errorf("step %s cannot be saved: %w", name, err)
+	}
+	r.saving.Lock()
+	defer r.saving.Unlock()
+	if err := r.worker.write(r.worker.alive, func() error {
+		_, err := dbos.RunAsStep(r.flow, func(context.Context) (json.RawMessage, error) { return data, nil }, dbos.WithStepName(name))
+		return err
+	}); err != nil {
+		r.cancel(Transient(fmt.Errorf("saving step %s: %w", name, err)))
+		return nil, context.Cause(r.ctx)
+	}
+	return data, nil
+}
+
+// reach returns the full name of a step that the run has not reached before.
+func (r *run) reach(ctx context.Context, name string) (string, error) {
+	name = fmt.Sprintf("%q", scoped(ctx, name))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.named[name] {
+		return "", fmt.Errorf("two steps of the task are named %s: in a loop, add the round to the name", name)
+	}
+	r.named[name] = true
+	return name, nil
+}
+
+// scoped sets names apart that different steps of a graph use.
+func scoped(ctx context.Context, name string) string {
+	if path := graph.Path(ctx); path != "" {
+		return path + "/" + name
+	}
+	return name
+}
+
+// Step calls f and saves its value as JSON. If an earlier run of the task did so,
+// it returns that value instead. Steps are told apart by name, and may run side by side.
+//
+// An error is not saved. A worker may die between f and the save, and then f runs
+// again: give what it calls an idempotency key, such as the task's id and this name.
+func Step[T any](ctx context.Context, name string, f func(context.Context) (T, error)) (value T, err error) {
+	r, err := runOf(ctx)
+	if err == nil {
+		name, err = r.reach(ctx, name)
+	}
+	if err != nil {
+		return value, err
+	}
+	data, done := r.steps[name]
+	if !done {
+		if err := r.owned(); err != nil {
+			return value, err
+		}
+		fresh, err := f(ctx)
+		if err == nil {
+			data, err = r.save(name, &fresh)
+		}
+		if err != nil {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			delete(r.named, name) // the handler may try it again
+			return value, err
+		}
+	}
+	err = jsonx.Unmarshal(data, &value) // so that each run sees the same
+	return value, err
+}
+
+// ErrWaiting is the error of [Ask] while there is no answer.
+var ErrWaiting = errors.New("the task waits for an answer")
+
+// Ask returns the answer to the question of that id. While there is none that
+// fits T, it returns [ErrWaiting], and the handler should return that. The task
+// then waits, with no worker and for any time, until [Queue.Answer] runs it again.
+func Ask[T any](ctx context.Context, id string, question any) (answer T, err error) {
+	r, err := runOf(ctx)
+	if err != nil {
+		return answer, err
+	}
+	id = scoped(ctx, id)
+	if data, ok := r.record.Answers[id]; ok && jsonx.Unmarshal(data, &answer) == nil {
+		return answer, nil
+	}
+	value, err := encode("the question", question)
+	if err == nil {
+		err = r.ask(Question{id, value})
+	}
+	return *new(T), err
+}
+
+func (r *run) ask(q Question) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if !slices.ContainsFunc(r.asked, func(p Question) bool { return p.ID == q.ID }) {
+		r.asked = append(r.asked, q)
+	}
+	return ErrWaiting
+}
+
+func (r *run) questions() []Question {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.asked)
+}
+
+// Log adds an event to the log of the task in hand. Each run that comes by adds it again.
+func Log(ctx context.Context, eventType string, data any) error {
+	r, err := runOf(ctx)
+	if err != nil {
+		return err
+	}
+	value, err := encode("the event", data)
+	if err == nil {
+		_, err = r.change(ctx, func(rec *record) { rec.log(eventType, value) })
+	}
+	return err
+}
+
+// change calls f only while the task is still this run's.
+func (r *run) change(ctx context.Context, f func(*record)) (Task, error) {
+	return r.worker.change(ctx, r.record.key, func(rec *record) error {
+		if rec.by.WorkerID = r.worker.id; rec.live(r.id) {
+			f(rec)
+		}
+		return nil
+	})
+}
+
+// finish records how the run ended.
+func (r *run) finish(result json.RawMessage, failure error) (Task, error) {
+	if failure != nil && r.ctx.Err() != nil {
+		failure = context.Cause(r.ctx)
+	}
+	asked := r.questions()
+	return r.change(r.worker.alive, func(rec *record) {
+		switch {
+		case errors.As(failure, new(transient)):
+			rec.setBack("retrying", failure.Error(), r.worker.MaxAttempts)
+		case len(asked) > 0 && (failure == nil || errors.Is(failure, ErrWaiting)):
+			r.wait(rec, asked)
+		case failure != nil:
+			rec.end(Failed, failure.Error())
+		default:
+			rec.Result = result
+			rec.end(Completed, "")
+		}
+	})
+}
+
+// wait leaves the task waiting, unless an answer came while it ran.
+func (r *run) wait(rec *record, asked []Question) {
+	rec.Status, rec.Questions = Waiting, nil
+	for _, q := range asked {
+		if _, unfit := r.record.Answers[q.ID]; unfit {
+			delete(rec.Answers, q.ID)
+		}
+		if _, answered := rec.Answers[q.ID]; !answered {
+			rec.Questions = append(rec.Questions, q)
+		}
+	}
+	if rec.log("waiting", asked); len(rec.Questions) < len(asked) {
+		rec.requeue()
+	}
+}

@@ -1,0 +1,85 @@
+// Package task runs work that must outlive its process, on SQLite or PostgreSQL.
+// A [Queue] takes tasks, and [Queue.Work] runs them, in any number of processes.
+// When a worker dies, another takes its tasks up after their last finished [Step].
+//
+// A task is run at least once, and only its latest run can record anything. Each
+// run is a DBOS workflow, so DBOS queues it, gives it to one worker, and keeps
+// and fences its steps. This package adds the task's own record and log, the
+// heartbeat and takeover, the attempt cap, and waiting without a worker.
+//
+// A task belongs to the tenant of the context that submits it, and runs as that
+// principal. A Queue checks no permissions: that is for the host.
+package task
+
+import (
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/tau/tau/harness/access"
+)
+
+// A Status says where a task stands.
+type Status string
+
+// The statuses.
+const (
+	Pending   Status = "pending" // for a worker that handles its kind
+	Running   Status = "running"
+	Waiting   Status = "waiting" // for [Queue.Answer]
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// Ended reports whether s is one of the last three.
+func (s Status) Ended() bool { return s == Completed || s == Failed || s == Cancelled }
+
+// A Task is one piece of work.
+type Task struct {
+	ID        string           `json:"taskId"`
+	Kind      string           `json:"kind"`
+	Payload   json.RawMessage  `json:"payload,omitzero"`
+	Principal access.Principal `json:"principal,omitzero"` // who submitted it
+	Status    Status           `json:"status"`
+	Result    json.RawMessage  `json:"result,omitzero"`
+	Error     string           `json:"error,omitzero"`
+	Questions []Question       `json:"questions,omitempty"` // those that are open
+	WorkerID  string           `json:"workerId,omitzero"`   // of its latest run
+	// Setbacks counts its runs that lost their worker or met a [Transient] error.
+	// When they reach [Config.MaxAttempts], it fails as a DeadLetter.
+	Setbacks   int       `json:"setbacks,omitzero"`
+	DeadLetter bool      `json:"deadLetter,omitzero"`
+	Created    time.Time `json:"createdAt"`
+	Updated    time.Time `json:"updatedAt"`
+}
+
+// A Question is something that a task waits to be told; see [Ask].
+type Question struct {
+	ID    string          `json:"id"`
+	Value json.RawMessage `json:"value"`
+}
+
+// An Event is a line of a task's log, saved together with the change that it
+// tells of. Its Type is enqueued, claimed, lease_expired, released, retrying,
+// waiting, answered, retried, completed, failed, cancelled, or one given to [Log].
+type Event struct {
+	Type     string          `json:"type"`
+	Time     time.Time       `json:"time"`
+	WorkerID string          `json:"workerId,omitzero"`
+	Subject  string          `json:"subject,omitzero"` // who asked for the change
+	Data     json.RawMessage `json:"data,omitzero"`
+}
+
+// The errors of a [Queue], for errors.Is.
+var (
+	// ErrNotFound is also the error for another tenant's task.
+	ErrNotFound = errors.New("no such task")
+	// ErrConflict says that an id is taken by other work, or that a task's status rules a change out.
+	ErrConflict = errors.New("conflict")
+	// ErrInvalid says that an argument is malformed or too large.
+	ErrInvalid = errors.New("invalid")
+)
+
+// MaxSize bounds the JSON of a payload, an answer or a result.
+const MaxSize = 16 << 20
