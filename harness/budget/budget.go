@@ -53,6 +53,9 @@ func (e *Error) Error() string {
 	return s
 }
 
+// Public returns the error's text, which holds nothing of a conversation and so may be traced.
+func (e *Error) Public() string { return e.Error() }
+
 // Unwrap returns [ErrExceeded].
 func (e *Error) Unwrap() error { return ErrExceeded }
 

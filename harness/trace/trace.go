@@ -1,0 +1,149 @@
+// Package trace records runs, model calls and tool calls as OpenTelemetry spans,
+// with the GenAI attributes. It records no prompt, reply, argument or result.
+//
+// [Hook] works with any TracerProvider. [NewFile] and [OTLP] are exporters for the
+// OpenTelemetry SDK, and [Read] and [Draw] show a file's traces.
+package trace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm"
+)
+
+const (
+	scope = "github.com/tau/tau"
+
+	keyOperation  = attribute.Key("gen_ai.operation.name")
+	keyProvider   = attribute.Key("gen_ai.provider.name")
+	keyModel      = attribute.Key("gen_ai.request.model")
+	keyAnswerer   = attribute.Key("gen_ai.response.model")
+	keyTurn       = attribute.Key("agent.turn")
+	keyInput      = attribute.Key("gen_ai.usage.input_tokens")
+	keyOutput     = attribute.Key("gen_ai.usage.output_tokens")
+	keyCacheRead  = attribute.Key("gen_ai.usage.cache_read_tokens")
+	keyCacheWrite = attribute.Key("gen_ai.usage.cache_write_tokens")
+)
+
+// A run is the state of the innermost traced run.
+type run struct {
+	tracer trace.Tracer
+	agent  *agent.Agent
+	turns  atomic.Int64 // that have been answered
+}
+
+type runKey struct{}
+
+// Hook traces each run of an agent, with a span for each attempt at a model call and
+// for each tool call. A sub-agent's run lies within the span of the tool that started it.
+func Hook(provider trace.TracerProvider) agent.Hook {
+	tracer := provider.Tracer(scope)
+	var hook agent.Hook
+	hook.Run = func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+		r := &run{tracer: tracer, agent: agent.From(ctx)}
+		if outer, ok := ctx.Value(runKey{}).(*run); !ok {
+			ctx = agent.WithGuards(ctx, agent.Hook{Run: hook.Run, Model: traceModel, Tool: traceTool})
+		} else if outer.agent == r.agent {
+			return next(ctx, prompt) // it has this hook, and has inherited it too
+		}
+		ctx, span := tracer.Start(context.WithValue(ctx, runKey{}, r), "agent.run", trace.WithAttributes(r.model()...))
+		result, err := next(ctx, prompt)
+		span.SetAttributes(attribute.Int("agent.turns", result.Turns))
+		end(span, err)
+		return result, err
+	}
+	return hook
+}
+
+func (r *run) model() []attribute.KeyValue {
+	if r.agent == nil {
+		return nil
+	}
+	info := r.agent.Config().Model.Info()
+	return []attribute.KeyValue{keyProvider.String(info.Provider), keyModel.String(info.ID)}
+}
+
+func traceModel(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+	r := ctx.Value(runKey{}).(*run)
+	ctx, span := r.tracer.Start(ctx, "gen_ai.chat", trace.WithSpanKind(trace.SpanKindClient),
+		trace.WithAttributes(append(r.model(), keyOperation.String("chat"), keyTurn.Int64(r.turns.Load()+1))...))
+	reply, err := next(ctx, req)
+	u := reply.Usage
+	span.SetAttributes(keyInput.Int(u.Input), keyOutput.Int(u.Output), keyCacheRead.Int(u.CacheRead), keyCacheWrite.Int(u.CacheWrite))
+	if err == nil {
+		r.turns.Add(1)
+		span.SetAttributes(keyProvider.String(reply.Provider), keyAnswerer.String(reply.Model),
+			attribute.StringSlice("gen_ai.response.finish_reasons", []string{string(reply.StopReason)}))
+	}
+	end(span, err)
+	return reply, err
+}
+
+var errTool = errors.New("the tool call failed")
+
+func traceTool(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
+	ctx, span := ctx.Value(runKey{}).(*run).tracer.Start(ctx, "execute_tool "+call.Name, trace.WithAttributes(
+		keyOperation.String("execute_tool"), attribute.String("gen_ai.tool.name", call.Name), attribute.String("gen_ai.tool.call.id", call.ID)))
+	outcome := errTool // stands if next panics
+	defer func() {
+		span.SetAttributes(attribute.Bool("gen_ai.tool.result.is_error", outcome != nil))
+		end(span, outcome)
+	}()
+	result, err := next(ctx, call)
+	if err == nil && !result.IsError {
+		outcome = nil
+	} else if ctx.Err() != nil {
+		outcome = ctx.Err()
+	}
+	return result, err
+}
+
+func end(span trace.Span, err error) {
+	defer span.End()
+	if err == nil {
+		span.SetStatus(codes.Ok, "")
+		return
+	}
+	kind, message := describe(err)
+	span.SetAttributes(attribute.String("error.type", kind), attribute.String("error.message", message))
+	span.SetStatus(codes.Error, message)
+}
+
+// describe passes on only words that tau chose: those of a provider, a tool or a
+// hook may quote a prompt or a secret.
+func describe(err error) (kind, message string) {
+	if e, ok := errors.AsType[*llm.Error](err); ok {
+		bare := llm.Error{Kind: e.Kind, Provider: e.Provider, Status: e.Status}
+		return strings.ReplaceAll(string(e.Kind), " ", "_"), bare.Error()
+	}
+	for _, known := range []struct {
+		kind string
+		err  error
+	}{
+		{"tool_error", errTool}, {"cancelled", context.Canceled}, {"timed_out", context.DeadlineExceeded},
+		{"stuck", agent.ErrStuck}, {"panic", agent.ErrPanic},
+	} {
+		if errors.Is(err, known.err) {
+			return known.kind, known.err.Error()
+		}
+	}
+	if e, ok := errors.AsType[PublicError](err); ok {
+		return fmt.Sprintf("%T", e), e.Public()
+	}
+	return fmt.Sprintf("%T", err), "failed; the text may hold content, and is left out"
+}
+
+// A PublicError has words that are safe to record, as a budget's error does.
+type PublicError interface {
+	error
+	Public() string
+}
