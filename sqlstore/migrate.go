@@ -27,6 +27,7 @@ func schemas() []schema {
 		uploadSchema,
 		graphSchema,
 		taskSchema,
+		quotaSchema,
 	}
 }
 

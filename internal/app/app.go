@@ -12,6 +12,8 @@ import (
 	"slices"
 	"sync"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/resource"
 )
@@ -29,6 +31,8 @@ type App struct {
 
 	// What sessions share. Each is made when first needed.
 	resources lazy[resource.Set]
+	models    models
+	tracer    lazy[trace.TracerProvider]
 	databases databases
 }
 

@@ -17,15 +17,19 @@ func features() []feature {
 		// What the session is made of.
 		(*build).addStore,
 		(*build).addResources,
+		(*build).addModel,
 		(*build).addLoopSettings,
 
 		// Who acts, and what is recorded of it.
+		(*build).addTracing,
 
 		// Tools.
 
 		// What the model is told.
 
 		// Limits.
+		(*build).addBudget,
+		(*build).addOutputSchema,
 	}
 }
 

@@ -44,6 +44,10 @@ type Vars struct {
 	CacheReadCost   Decimal `env:"AGENT_CACHE_READ_COST_PER_MILLION_TOKENS" with:"InputCost"`
 	CacheWriteCost  Decimal `env:"AGENT_CACHE_WRITE_COST_PER_MILLION_TOKENS" with:"InputCost"`
 
+	TenantMaxTokens int      `env:"AGENT_TENANT_MAX_TOKENS"`
+	TenantMaxCost   Decimal  `env:"AGENT_TENANT_MAX_COST"`
+	TenantPeriod    Duration `env:"AGENT_TENANT_PERIOD_MS"`
+
 	TraceFile Path `env:"AGENT_TRACE_FILE"`
 	AuditFile Path `env:"AGENT_AUDIT_FILE"`
 

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tau/tau/internal/suggest"
@@ -31,13 +32,12 @@ type Config struct {
 	// IdleTimeout is how long a provider may stay silent. The default is five
 	// minutes, and negative means for ever.
 	IdleTimeout time.Duration
-	// ThinkingBudgets replaces the tokens that each level stands for.
-	ThinkingBudgets map[llm.Level]int
 }
 
 // A Catalog is a set of providers. It is safe for concurrent use.
 type Catalog struct {
-	config Config
+	config  Config
+	offline atomic.Bool
 
 	mu        sync.Mutex
 	providers []*provider // those that the user configured come first
@@ -97,6 +97,9 @@ func (c *Catalog) Model(ctx context.Context, provider, pattern string) (llm.Mode
 	}
 	return c.Open(e), nil
 }
+
+// SetOffline keeps lookups from asking servers for their models.
+func (c *Catalog) SetOffline(offline bool) { c.offline.Store(offline) }
 
 // Add makes models of the caller's own known, each under the provider in its Info.
 func (c *Catalog) Add(models ...llm.Model) {

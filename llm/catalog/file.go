@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/tau/tau/internal/jsonx"
 	"github.com/tau/tau/internal/suggest"
 	"github.com/tau/tau/internal/textfile"
 	"github.com/tau/tau/llm"
@@ -110,6 +109,16 @@ type Entry struct {
 	ready            llm.Model
 }
 
+// Address returns BaseURL for display, without a password or a query.
+func (e Entry) Address() string {
+	u, err := url.Parse(e.BaseURL)
+	if err != nil {
+		return "not a URL"
+	}
+	u.RawQuery = ""
+	return u.Redacted()
+}
+
 // entry completes what a table or a server says of a model with the user's configuration.
 func (c *Catalog) entry(p *provider, info llm.Info, own modelFile) Entry {
 	e := Entry{Info: info, headers: p.file.Headers, compat: p.file.Compat}
@@ -188,9 +197,4 @@ func (e Entry) Check() error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", e, err)
-}
-
-func (e Entry) compatJSON() []byte {
-	data, _ := jsonx.Marshal(e.compat) // it was read as JSON
-	return data
 }

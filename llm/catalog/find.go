@@ -99,6 +99,8 @@ func (c *Catalog) findIn(ctx context.Context, p *provider, name string) (Entry, 
 		}
 		if name = cmp.Or(name, p.model); name == "" && len(entries) > 0 {
 			return entries[0], nil
+		} else if name == "" && c.offline.Load() {
+			name = "default" // a server of one model takes any name
 		} else if name == "" {
 			return Entry{}, cmp.Or(err, fmt.Errorf("%s has no models: load one, or name one as %s/ID", p.id, p.id))
 		}

@@ -250,8 +250,8 @@ func (c *Catalog) forget() bool {
 
 // authority is all of a request that may be secret.
 type authority struct {
-	key    string
-	header http.Header
+	key     string
+	headers map[string]string
 }
 
 func (c *Catalog) authorise(ctx context.Context, p *provider, e Entry) (authority, error) {
@@ -259,16 +259,16 @@ func (c *Catalog) authorise(ctx context.Context, p *provider, e Entry) (authorit
 	if err != nil {
 		return authority{}, err
 	}
-	a := authority{key, http.Header{}}
+	a := authority{key, map[string]string{}}
 	if key != "" && (p.file.AuthHeader || strings.HasPrefix(c.source(p).variable, "ANTHROPIC_AUTH_TOKEN")) {
-		a.header.Set("Authorization", "Bearer "+key)
+		a.headers["Authorization"] = "Bearer " + key
 	}
 	for name, text := range e.headers {
 		value, err := c.expand(ctx, p, text)
 		if err != nil {
 			return a, fmt.Errorf("header %s of %s in models.json: %w", name, p.id, err)
 		}
-		a.header.Set(name, value)
+		a.headers[http.CanonicalHeaderKey(name)] = value
 	}
 	return a, nil
 }

@@ -35,6 +35,9 @@ func (c *Catalog) list(ctx context.Context, p *provider) ([]Entry, error) {
 	var infos []llm.Info
 	switch {
 	case (p.local || p.custom) && entries == nil:
+		if c.offline.Load() {
+			return nil, nil
+		}
 		var err error
 		if infos, err = c.ask(ctx, p); err != nil {
 			return nil, fmt.Errorf("%s did not list its models: %w", p.id, err)
@@ -72,8 +75,11 @@ func (c *Catalog) ask(ctx context.Context, p *provider) ([]llm.Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	if req.Header = auth.header; auth.key != "" {
+	if auth.key != "" {
 		req.Header.Set("Authorization", "Bearer "+auth.key)
+	}
+	for name, value := range auth.headers {
+		req.Header.Set(name, value)
 	}
 	resp, err := cmp.Or(c.config.HTTPClient, http.DefaultClient).Do(req)
 	if err != nil {

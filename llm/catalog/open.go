@@ -1,10 +1,13 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
+	"sync"
 
 	"github.com/tau/tau/llm"
 )
@@ -15,12 +18,17 @@ func (c *Catalog) Open(e Entry) llm.Model {
 	if e.ready != nil {
 		return e.ready
 	}
-	return &model{c, e}
+	return &model{catalog: c, entry: e}
 }
 
 type model struct {
 	catalog *Catalog
 	entry   Entry
+
+	mu    sync.Mutex
+	last  llm.Model // made for auth and level
+	auth  authority
+	level llm.Level
 }
 
 func (m *model) Info() llm.Info { return m.entry.Info }
@@ -52,6 +60,18 @@ func (m *model) generate(ctx context.Context, req llm.Request) (llm.Message, err
 	return client.Generate(ctx, req)
 }
 
-func (m *model) client(*provider, authority, llm.Level) (llm.Model, error) {
-	return nil, fmt.Errorf("%s: tau has no client for the API %q", m.entry, m.entry.API)
+// client keeps the last one, which has the tools ready encoded.
+func (m *model) client(p *provider, auth authority, level llm.Level) (llm.Model, error) {
+	level = cmp.Or(level, llm.LevelOff)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.last != nil && m.level == level && m.auth.key == auth.key && maps.Equal(m.auth.headers, auth.headers) {
+		return m.last, nil
+	}
+	client, err := m.catalog.connect(p, m.entry, auth, level)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.entry, err)
+	}
+	m.last, m.auth, m.level = client, auth, level
+	return client, nil
 }

@@ -66,7 +66,8 @@ func run() error {
 				continue // other publishers on Vertex speak other APIs
 			}
 			if strings.HasPrefix(ours, "minimax") {
-				m.MaxTokens, m.Reasons, m.Images = 8192, true, m.ID == "MiniMax-M3"
+				// Before M3, the models take only text, and think whatever they are asked.
+				m.MaxTokens, m.Reasons, m.Images = 8192, m.ID == "MiniMax-M3", m.ID == "MiniMax-M3"
 				if !m.Images {
 					m.Window = 204_800
 				}

@@ -1,0 +1,117 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/harness/budget"
+	"github.com/tau/tau/llm"
+)
+
+// unattendedTurns bounds a prompt that nobody is there to stop.
+const unattendedTurns = 200
+
+// Prices gives the prices that the user stated: the AGENT_*_COST_PER_MILLION_TOKENS
+// variables for any model, else "cost" in models.json for one that has been opened.
+func (a *App) Prices(provider, model string) (budget.Price, bool) {
+	if v := a.Vars; v.InputCost != "" {
+		money := func(d Decimal) *budget.Money {
+			m, _ := budget.ParseMoney(string(cmp.Or(d, v.InputCost))) // checked when it was read
+			return &m
+		}
+		return budget.Price{Input: *money(v.InputCost), Output: *money(v.OutputCost), CacheRead: money(v.CacheReadCost), CacheWrite: money(v.CacheWriteCost)}, true
+	}
+	a.models.mu.Lock()
+	p, ok := a.models.prices[provider+"/"+model]
+	a.models.mu.Unlock()
+	money := func(f float64) *budget.Money {
+		m, err := budget.ParseMoney(strconv.FormatFloat(f, 'f', -1, 64)) // the digits that were typed
+		ok = ok && err == nil
+		return &m
+	}
+	price := budget.Price{Input: *money(p.Input), Output: *money(p.Output), CacheRead: money(p.CacheRead), CacheWrite: money(p.CacheWrite)}
+	return price, ok
+}
+
+func (b *build) addBudget(ctx context.Context) (err error) {
+	o, v := b.Options, b.Vars
+	if o.MaxTurns < 0 {
+		return fmt.Errorf("--max-turns is %d, and must be 1 or more", o.MaxTurns)
+	}
+	limits := budget.Limits{
+		Turns: cmp.Or(o.MaxTurns, v.MaxTurns), Currency: v.CostCurrency,
+		InputTokens: v.MaxInputTokens, OutputTokens: v.MaxOutputTokens, TotalTokens: v.MaxTotalTokens,
+	}
+	if mode := b.s.Front.Mode; limits.Turns == 0 && (mode == Server || mode == Task) {
+		limits.Turns = unattendedTurns
+	}
+	text, source := o.MaxCost, "--max-cost"
+	if text == "" {
+		text, source = string(v.MaxCost), v.Sources["MaxCost"]
+	}
+	if limits.Cost, err = b.costLimit(text, source); err != nil {
+		return err
+	}
+	if text != "" {
+		limits.Prices = b.Prices
+	}
+	if text != "" || limits.Turns+limits.InputTokens+limits.OutputTokens+limits.TotalTokens > 0 {
+		b.guard(budget.Hook(limits))
+	}
+	return b.addQuota(ctx)
+}
+
+// addQuota counts in the database, so that all processes share each tenant's quota.
+func (b *build) addQuota(ctx context.Context) (err error) {
+	v := b.Vars
+	quota := &budget.Quota{Tokens: v.TenantMaxTokens, Period: v.TenantPeriod, Prices: b.Prices, Currency: v.CostCurrency}
+	if quota.Cost, err = b.costLimit(string(v.TenantMaxCost), v.Sources["TenantMaxCost"]); err != nil {
+		return err
+	}
+	if quota.Tokens == 0 && quota.Cost.IsZero() || b.s.Front.Mode == Check {
+		return nil
+	}
+	db, err := b.Database(ctx)
+	if err != nil {
+		return err
+	}
+	quota.Ledger = db.Ledger()
+	b.guard(agent.Hook{Model: func(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+		return quota.Guard(access.Tenant(ctx)).Model(ctx, req, next)
+	}})
+	return nil
+}
+
+// costLimit reads an amount, if there is one, and keeps the session from starting without prices.
+func (b *build) costLimit(text, source string) (budget.Money, error) {
+	if text == "" {
+		return budget.Money{}, nil
+	}
+	limit, err := budget.ParseMoney(text)
+	if err != nil || limit.IsZero() {
+		return limit, fmt.Errorf("%s is %q, and must be an amount above 0, such as 2.50", source, text)
+	}
+	b.onStart(func(ctx context.Context) error {
+		c, err := b.Catalog()
+		if err != nil {
+			return err
+		}
+		infos := []llm.Info{b.s.Model().Info()}
+		spares, _ := c.Select(ctx, b.Options.FallbackModels) // OpenModel has reported its faults
+		for _, e := range spares {
+			infos = append(infos, e.Info)
+		}
+		for _, info := range infos {
+			if _, ok := b.Prices(info.Provider, info.ID); !ok {
+				return fmt.Errorf(`%s sets a cost budget, which needs your prices for %s: set AGENT_INPUT_COST_PER_MILLION_TOKENS, `+
+					`AGENT_OUTPUT_COST_PER_MILLION_TOKENS and AGENT_COST_CURRENCY, or its "cost" in models.json`, source, info)
+			}
+		}
+		return nil
+	})
+	return limit, nil
+}

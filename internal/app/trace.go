@@ -1,0 +1,82 @@
+package app
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdk "go.opentelemetry.io/otel/sdk/trace"
+	oteltrace "go.opentelemetry.io/otel/trace"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/harness/trace"
+	"github.com/tau/tau/llm"
+)
+
+// TenantAttribute is on the span of each run, so that a tenant can be shown only its own traces.
+const TenantAttribute = "agent.tenant.id"
+
+func (b *build) addTracing(context.Context) error {
+	otlp, err := trace.OTLPFromEnv(b.Env.Get)
+	if err != nil {
+		b.Warn(fmt.Errorf("%w; no spans are sent", err)) // the variables may be meant for another program
+		otlp = nil
+	}
+	if otlp != nil {
+		u, _ := url.Parse(otlp.URL)
+		b.fact("OTLP", u.Host, "OTEL_EXPORTER_OTLP_*")
+	}
+	if otlp == nil && b.Vars.TraceFile == "" || b.s.Front.Mode == Check {
+		return nil
+	}
+	provider, err := b.tracer.get(func() (oteltrace.TracerProvider, error) { return b.newTracer(otlp), nil })
+	b.guard(trace.Hook(provider), agent.Hook{Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+		oteltrace.SpanFromContext(ctx).SetAttributes(attribute.String(TenantAttribute, access.Tenant(ctx)), attribute.String("gen_ai.conversation.id", b.s.ID()))
+		return next(ctx, prompt)
+	}})
+	return err
+}
+
+func (a *App) newTracer(otlp *trace.OTLP) *sdk.TracerProvider {
+	name := a.Env.Get("OTEL_SERVICE_NAME")
+	if name == "" {
+		name = "tau"
+	}
+	// The provider adds OTEL_RESOURCE_ATTRIBUTES by itself.
+	options := []sdk.TracerProviderOption{sdk.WithResource(resource.NewSchemaless(attribute.String("service.name", name)))}
+	if path := a.Vars.TraceFile; path != "" {
+		options = append(options, sdk.WithSyncer(&warning{SpanExporter: trace.File{Path: string(path)}, app: a}))
+	}
+	if otlp != nil {
+		options = append(options, sdk.WithBatcher(&warning{SpanExporter: otlp, app: a}))
+	}
+	provider := sdk.NewTracerProvider(options...)
+	a.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+		defer cancel()
+		if err := provider.Shutdown(ctx); err != nil {
+			a.Warn(fmt.Errorf("some spans were not sent: %w", err))
+		}
+		return nil
+	})
+	return provider
+}
+
+// A warning exporter reports its first failure, and fails no run.
+type warning struct {
+	sdk.SpanExporter
+	app  *App
+	once sync.Once
+}
+
+func (w *warning) ExportSpans(ctx context.Context, spans []sdk.ReadOnlySpan) error {
+	if err := w.SpanExporter.ExportSpans(ctx, spans); err != nil {
+		w.once.Do(func() { w.app.Warn(fmt.Errorf("spans are being lost: %w", err)) })
+	}
+	return nil
+}
