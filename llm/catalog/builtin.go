@@ -8,21 +8,25 @@ import (
 
 	"github.com/tau/tau/internal/secret"
 	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/anthropic"
+	"github.com/tau/tau/llm/bedrock"
+	"github.com/tau/tau/llm/gemini"
+	"github.com/tau/tau/llm/openai"
 )
 
 //go:generate go run ./internal/gen
 //go:embed models.tsv
 var table string
 
-// The wire APIs, by pi's names.
+// The wire APIs.
 const (
-	apiAnthropic = "anthropic-messages"
-	apiChat      = "openai-completions"
-	apiResponses = "openai-responses"
-	apiAzure     = "azure-openai-responses"
-	apiGemini    = "google-generative-ai"
-	apiVertex    = "google-vertex"
-	apiBedrock   = "bedrock-converse-stream"
+	apiAnthropic = anthropic.API
+	apiChat      = openai.ChatAPI
+	apiResponses = openai.ResponsesAPI
+	apiAzure     = openai.AzureAPI
+	apiGemini    = gemini.API
+	apiVertex    = gemini.VertexAPI
+	apiBedrock   = bedrock.API
 )
 
 // A builtin is a provider that needs no configuration. Lists are space-separated.
@@ -72,12 +76,12 @@ var builtins = []builtin{
 	{id: "venice", api: apiChat, url: "https://api.venice.ai/api/v1", model: "claude-fable-5", keys: "VENICE_API_KEY"},
 	{id: "synthetic", api: apiChat, url: "https://api.synthetic.new/openai/v1", model: "syn:large:text", keys: "SYNTHETIC_API_KEY"},
 	{id: "azure", api: apiAzure, model: "gpt-5", keys: "AZURE_OPENAI_API_KEY", urlVar: "AZURE_OPENAI_BASE_URL"},
-	{id: "google-vertex", api: apiVertex, model: "gemini-3.1-pro-preview", keys: "GOOGLE_CLOUD_API_KEY"},
 	{id: "llama.cpp", api: apiChat, url: "http://127.0.0.1:8080/v1", keys: "LLAMA_API_KEY", urlVar: "LLAMA_BASE_URL", local: true},
 	{id: "ollama", api: apiChat, url: "http://127.0.0.1:11434/v1", keys: "OLLAMA_API_KEY", urlVar: "OLLAMA_BASE_URL", local: true},
 	{id: "vllm", api: apiChat, url: "http://127.0.0.1:8000/v1", keys: "VLLM_API_KEY", urlVar: "VLLM_BASE_URL", local: true},
 	// Last, since people hold these credentials for other purposes too.
 	{id: "huggingface", api: apiChat, url: "https://router.huggingface.co/v1", model: "zai-org/GLM-5.2:fireworks-ai", keys: "HF_TOKEN"},
+	{id: "google-vertex", api: apiVertex, model: "gemini-3.1-pro-preview", keys: "GOOGLE_CLOUD_API_KEY", ambient: "GOOGLE_CLOUD_PROJECT"},
 	{id: "amazon-bedrock", api: apiBedrock, model: "us.anthropic.claude-sonnet-5", keys: "AWS_BEARER_TOKEN_BEDROCK", ambient: "AWS_ACCESS_KEY_ID AWS_PROFILE"},
 }
 
@@ -113,7 +117,7 @@ func KeyVariables() []string {
 // those that choose a model, an address or a region.
 func Variables() []string {
 	names := append(KeyVariables(), "AGENT_PROVIDER", "AGENT_MODEL", "AI_PROVIDER", "AI_MODEL", "MINIMAX_MODEL",
-		"AZURE_OPENAI_RESOURCE_NAME", "AZURE_OPENAI_API_VERSION", "AZURE_OPENAI_DEPLOYMENT_NAME_MAP",
+		"AZURE_OPENAI_RESOURCE_NAME", "AZURE_OPENAI_DEPLOYMENT_NAME_MAP",
 		"GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION", "AWS_PROFILE", "AWS_REGION", "AWS_DEFAULT_REGION")
 	for _, b := range builtins {
 		if b.urlVar != "" {

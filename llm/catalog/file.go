@@ -139,6 +139,8 @@ func (c *Catalog) entry(p *provider, info llm.Info, own modelFile) Entry {
 func (c *Catalog) baseURL(p *provider, own string) (address, source string) {
 	if address = strings.TrimSpace(c.getenv(p)(p.urlVar)); address != "" {
 		source = p.urlVar
+	} else if name := c.getenv(p)("AZURE_OPENAI_RESOURCE_NAME"); name != "" && p.api == apiAzure {
+		return "https://" + url.PathEscape(name) + ".openai.azure.com", "AZURE_OPENAI_RESOURCE_NAME"
 	} else if address = cmp.Or(own, p.file.BaseURL); address != "" {
 		source = "models.json"
 	} else {
@@ -189,7 +191,9 @@ func (e Entry) Check() error {
 	switch u, bad := url.Parse(e.BaseURL); {
 	case !slices.Contains(apis, e.API):
 		err = fmt.Errorf(`"api" in models.json is %q, and must be one of %s%s`, e.API, strings.Join(apis, ", "), suggest.Hint(e.API, apis))
-	case e.BaseURL == "" && e.API != apiAzure && e.API != apiVertex && e.API != apiBedrock:
+	case e.BaseURL == "" && e.API == apiAzure:
+		err = errors.New("set AZURE_OPENAI_BASE_URL or AZURE_OPENAI_RESOURCE_NAME")
+	case e.BaseURL == "" && e.API != apiVertex && e.API != apiBedrock:
 		err = errors.New(`give it a "baseUrl" in models.json`)
 	case e.BaseURL != "" && (bad != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https"):
 		err = fmt.Errorf("the base URL from %s must start with https:// or http://", e.URLSource)

@@ -278,8 +278,8 @@ func (c *Catalog) noKey(p *provider, variable string) error {
 		return fmt.Errorf("%w for %s: set %s", ErrNoKey, p.id, variable)
 	}
 	variable, _, _ = strings.Cut(p.keys, " ")
-	if p.ambient != "" {
-		variable += ", or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+	for name := range strings.FieldsSeq(p.ambient) {
+		variable += " or " + name
 	}
 	if c.config.Dir != "" {
 		variable += ", or run: tau auth login " + p.id

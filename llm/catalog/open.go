@@ -34,6 +34,9 @@ type model struct {
 func (m *model) Info() llm.Info { return m.entry.Info }
 
 func (m *model) Generate(ctx context.Context, req llm.Request) (llm.Message, error) {
+	if err := m.entry.Check(); err != nil {
+		return llm.Message{}, err // or else the key would go to the API's own vendor
+	}
 	if req.Temperature == nil && strings.HasPrefix(m.entry.Provider, "minimax") {
 		req.Temperature = new(1.0) // what MiniMax tunes its models for
 	}
