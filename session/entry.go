@@ -79,8 +79,7 @@ type Entry struct {
 	Label       string          `json:"label,omitzero"`
 	Name        string          `json:"name,omitzero"`
 
-	raw        []byte
-	lostParent string // the parent that it names, if that is damaged or gone
+	raw []byte
 }
 
 // body is an Entry without its methods.
@@ -134,18 +133,13 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 
 var errNoEntry = errors.New("not a session entry")
 
-// withParent returns a copy of e that hangs from another entry.
-func (e *Entry) withParent(id string) *Entry {
-	moved := *e
-	moved.ParentID = id
-	if e.raw != nil {
-		var parent any
-		if id != "" {
-			parent = id
-		}
-		moved.raw = setMembers(e.raw, map[string]any{"parentId": parent})
+// link sets a member that names another entry, in field and in the JSON that e was read from.
+func (e *Entry) link(member string, field *string, id string) {
+	var value any
+	if *field = id; id != "" {
+		value = id
 	}
-	return &moved
+	e.raw = setMembers(e.raw, map[string]any{member: value})
 }
 
 // setMembers returns a JSON object with some members set, or as it is if it is broken.

@@ -105,9 +105,7 @@ type index struct {
 
 func (x *index) add(e *Entry) { x.entries, x.byID[e.ID] = append(x.entries, e), e }
 
-// index reads the whole session, once. An entry whose parent is lost hangs from
-// that parent's parent if the remains name it, or else from the entry before the loss.
-// It needs t.mu.
+// index reads the whole session, once. It needs t.mu.
 func (t *Tree) index(ctx context.Context) (*index, error) {
 	if t.all != nil {
 		return t.all, nil
@@ -136,39 +134,53 @@ func (t *Tree) index(ctx context.Context) (*index, error) {
 		return nil, err
 	}
 
+	t.all = mend(lines, func(id string) {
+		damage = append(damage, fmt.Errorf("%s: entry %q is missing, and was skipped", t.Key(), id))
+	})
+	t.damage = damage
+	return t.all, nil
+}
+
+// mend links up entries, given newest first. One whose parent is lost hangs from
+// that parent's parent if the remains name it, or else from the entry before the
+// loss. missing is told of a loss that no damaged line accounts for.
+func mend(lines []*Entry, missing func(id string)) *index {
 	x := &index{byID: make(map[string]*Entry, len(lines))}
-	standIn := map[string]string{} // for a lost ID
+	before, after := map[string]string{}, map[string]string{} // the neighbours of each lost ID
 	var last string
-	var beforeLoss *string
+	var beforeDamage *string
 	parentOf := func(e *Entry) string {
-		if e.ParentID == "" || x.byID[e.ParentID] != nil {
-			return e.ParentID
+		id := e.ParentID
+		if id == "" || x.byID[id] != nil {
+			return id
 		}
-		if _, ok := standIn[e.ParentID]; !ok {
-			standIn[e.ParentID] = last
-			if beforeLoss != nil {
-				standIn[e.ParentID], beforeLoss = *beforeLoss, nil
-			} else {
-				damage = append(damage, fmt.Errorf("%s: entry %q is missing, and was skipped", t.Key(), e.ParentID))
-			}
+		switch _, known := before[id]; {
+		case known:
+		case beforeDamage != nil:
+			before[id] = *beforeDamage
+		default:
+			before[id] = last
+			missing(id)
 		}
-		return standIn[e.ParentID]
+		after[id], beforeDamage = e.ID, nil
+		return before[id]
 	}
 	for _, e := range slices.Backward(lines) {
 		switch {
 		case e.ID == "":
-			beforeLoss = new(last)
+			beforeDamage = new(last)
 		case e.Type == "":
-			standIn[e.ID] = parentOf(e)
+			before[e.ID] = parentOf(e)
 		case x.byID[e.ID] == nil:
-			if named, parent := e.ParentID, parentOf(e); parent != named {
-				e = e.withParent(parent)
-				e.lostParent = named
+			if parent := parentOf(e); parent != e.ParentID {
+				e.link("parentId", &e.ParentID, parent)
+			}
+			for hops := len(after); hops > 0 && after[e.FirstKeptID] != ""; hops-- {
+				e.link("firstKeptEntryId", &e.FirstKeptID, after[e.FirstKeptID])
 			}
 			x.add(e)
 			last = e.ID
 		}
 	}
-	t.all, t.damage = x, damage
-	return x, nil
+	return x
 }

@@ -90,8 +90,8 @@ func (s summariser) entry(ctx context.Context, view []seen, keepRequest bool) (E
 	}
 
 	// A transcript that is too long for one request is folded in piece by piece.
-	// Two bytes for each token of the window leave about half of it free.
-	items, room := transcript(view), 2*cmp.Or(model.Info().ContextWindow, 128_000)
+	// At 2.5 bytes for each token of the window, there is room left to answer.
+	items, room := transcript(view), cmp.Or(model.Info().ContextWindow, 128_000)*5/2
 	var usage llm.Usage
 	for overflows := 0; len(items) > 0; {
 		piece, n := fill(items, room)

@@ -226,9 +226,7 @@ func compacted(branch []*Entry) []*Entry {
 		if c.Type != TypeCompaction {
 			continue
 		}
-		kept := slices.IndexFunc(branch[:i], func(e *Entry) bool {
-			return e.ID == c.FirstKeptID || e.lostParent != "" && e.lostParent == c.FirstKeptID
-		})
+		kept := slices.IndexFunc(branch[:i], func(e *Entry) bool { return e.ID == c.FirstKeptID })
 		if kept < 0 {
 			kept = i
 		}
