@@ -7,6 +7,9 @@ func (p *program) commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.checkCommand(),
 		p.sessionsCommand(),
+		p.knowledgeCommand(),
+		p.memoryCommand(),
+		p.auditCommand(),
 	}
 }
 

@@ -24,6 +24,7 @@ func schemas() []schema {
 	return []schema{
 		auditSchema,
 		searchSchema,
+		sessionSchema,
 		uploadSchema,
 		graphSchema,
 		taskSchema,

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tau/tau/internal/jsonx"
 )
 
 // A querier is the pool, or a transaction.
@@ -148,3 +150,17 @@ func insert(ctx context.Context, tx *sql.Tx, statement string, width int, values
 
 // blob returns s for a BLOB column. It is never nil, which would be NULL.
 func blob[S ~string | ~[]byte](s S) []byte { return append([]byte{}, s...) }
+
+// collectJSON returns the rows of a query whose one column is a T as JSON.
+func collectJSON[T any](ctx context.Context, q querier, query string, args ...any) ([]T, error) {
+	var all []T
+	err := each(ctx, q, func(rows *sql.Rows) error {
+		var data sql.RawBytes
+		if err := rows.Scan(&data); err != nil {
+			return err
+		}
+		all = append(all, *new(T))
+		return jsonx.Unmarshal(data, &all[len(all)-1])
+	}, query, args...)
+	return all, err
+}

@@ -63,16 +63,9 @@ func (u Uploads) Get(ctx context.Context, id string) (f upload.File, data []byte
 }
 
 // List implements [upload.Store].
-func (u Uploads) List(ctx context.Context) (files []upload.File, err error) {
-	err = each(ctx, u.db.pool, func(rows *sql.Rows) error {
-		var file []byte
-		if err := rows.Scan(&file); err != nil {
-			return err
-		}
-		files = append(files, upload.File{})
-		return jsonx.Unmarshal(file, &files[len(files)-1])
-	}, `SELECT file FROM tau_uploads WHERE tenant = $1 AND expires > $2 ORDER BY seq DESC`, access.Tenant(ctx), time.Now().UnixMilli())
-	return files, err
+func (u Uploads) List(ctx context.Context) ([]upload.File, error) {
+	return collectJSON[upload.File](ctx, u.db.pool, `SELECT file FROM tau_uploads WHERE tenant = $1 AND expires > $2 ORDER BY seq DESC`,
+		access.Tenant(ctx), time.Now().UnixMilli())
 }
 
 // Delete implements [upload.Store].

@@ -14,6 +14,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/tau/tau/harness/knowledge"
 	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/resource"
 )
@@ -30,10 +31,11 @@ type App struct {
 	closers
 
 	// What sessions share. Each is made when first needed.
-	resources lazy[resource.Set]
-	models    models
-	tracer    lazy[trace.TracerProvider]
-	databases databases
+	resources     lazy[resource.Set]
+	models        models
+	tracer        lazy[trace.TracerProvider]
+	databases     databases
+	knowledgeFile lazy[*knowledge.File]
 }
 
 // Open reads the configuration, and fails on a bad value. It starts nothing.

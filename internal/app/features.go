@@ -21,11 +21,17 @@ func features() []feature {
 		(*build).addLoopSettings,
 
 		// Who acts, and what is recorded of it.
+		(*build).addAudit,
+		(*build).addAccess,
 		(*build).addTracing,
 
 		// Tools.
+		(*build).addKnowledge,
 
 		// What the model is told.
+		(*build).addSkills,
+		(*build).addRecall,
+		(*build).addWindow,
 
 		// Limits.
 		(*build).addBudget,

@@ -25,6 +25,9 @@ type Vars struct {
 	SkillsDir            Path     `env:"PI_AGENT_SKILLS_DIR AGENT_SKILLS_DIR"`
 	Skills               []string `env:"PI_AGENT_SKILLS AGENT_SKILLS"`
 	KnowledgeFile        Path     `env:"AGENT_KNOWLEDGE_FILE"`
+	EmbeddingURL         string   `env:"AGENT_EMBEDDING_URL" with:"EmbeddingModel" secret:""`
+	EmbeddingModel       string   `env:"AGENT_EMBEDDING_MODEL" with:"EmbeddingURL"`
+	EmbeddingAPIKey      string   `env:"AGENT_EMBEDDING_API_KEY" secret:""`
 
 	ModelTimeout         Duration  `env:"AGENT_MODEL_TIMEOUT_MS"`
 	ModelMaxRetries      *int      `env:"AGENT_MODEL_MAX_RETRIES"`
@@ -48,8 +51,9 @@ type Vars struct {
 	TenantMaxCost   Decimal  `env:"AGENT_TENANT_MAX_COST"`
 	TenantPeriod    Duration `env:"AGENT_TENANT_PERIOD_MS"`
 
-	TraceFile Path `env:"AGENT_TRACE_FILE"`
-	AuditFile Path `env:"AGENT_AUDIT_FILE"`
+	TraceFile Path   `env:"AGENT_TRACE_FILE"`
+	AuditFile Path   `env:"AGENT_AUDIT_FILE"`
+	AuditKey  string `env:"AGENT_AUDIT_KEY" secret:""`
 
 	WorkspaceRoot       Path `env:"AGENT_WORKSPACE_ROOT"`
 	WorkspaceAllowWrite bool `env:"AGENT_WORKSPACE_ALLOW_WRITE"`
