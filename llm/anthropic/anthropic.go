@@ -25,6 +25,8 @@ type Config struct {
 	HTTPClient *http.Client
 	// IdleTimeout is the longest silence from the server: 5 minutes if zero, no limit if negative.
 	IdleTimeout time.Duration
+	// ThinkingBudgets replaces the tokens that a level stands for, where thinking is set by a budget.
+	ThinkingBudgets map[llm.Level]int
 	// Compat defaults to [DefaultCompat] of the model.
 	Compat *Compat
 }
@@ -52,7 +54,7 @@ func DefaultCompat(m llm.Info) Compat {
 // New returns a model. It makes no request until it is asked to generate.
 func New(c Config) llm.Model {
 	m := wire.Describe(c.Model, "anthropic", API, "https://api.anthropic.com")
-	a := &api{model: m, key: c.APIKey, compat: DefaultCompat(m)}
+	a := &api{model: m, budgets: c.ThinkingBudgets, key: c.APIKey, compat: DefaultCompat(m)}
 	if c.Compat != nil {
 		a.compat = *c.Compat
 	}
@@ -73,11 +75,12 @@ func New(c Config) llm.Model {
 }
 
 type api struct {
-	model  llm.Info
-	key    string
-	compat Compat
-	layout wire.Layout
-	tools  wire.Tools
+	model   llm.Info
+	key     string
+	compat  Compat
+	budgets wire.Budgets
+	layout  wire.Layout
+	tools   wire.Tools
 }
 
 func (a *api) Authorize(r *http.Request, _ *wire.Body) error {

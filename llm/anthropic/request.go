@@ -11,7 +11,7 @@ import (
 const cacheMark = `,"cache_control":{"type":"ephemeral"}}`
 
 func (a *api) Encode(b *wire.Body, req llm.Request) error {
-	thinking, effort, maxTokens := wire.ClaudeThinking(a.model, req, a.compat.AdaptiveThinking)
+	thinking, effort, maxTokens := wire.ClaudeThinking(a.model, req, a.compat.AdaptiveThinking, a.budgets)
 	j := b.Str(`{"model":`, a.model.ID).Int(`,"stream":true,"max_tokens":`, maxTokens)
 	if thinking != nil {
 		j = j.Value(`,"thinking":`, thinking)

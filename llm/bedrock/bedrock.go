@@ -33,6 +33,8 @@ type Config struct {
 	HTTPClient *http.Client
 	// IdleTimeout is the longest silence from the server: 5 minutes if zero, no limit if negative.
 	IdleTimeout time.Duration
+	// ThinkingBudgets replaces the tokens that a level stands for, where thinking is set by a budget.
+	ThinkingBudgets map[llm.Level]int
 }
 
 // Credentials are an AWS access key. Only temporary ones have a SessionToken.
@@ -42,7 +44,7 @@ type Credentials struct{ AccessKeyID, SecretAccessKey, SessionToken string }
 func New(c Config) llm.Model {
 	region := cmp.Or(c.Region, regionOf(c.Model), "us-east-1")
 	m := wire.Describe(c.Model, "amazon-bedrock", API, "https://bedrock-runtime."+url.PathEscape(region)+".amazonaws.com")
-	a := &api{model: m, signer: signer{key: c.APIKey, credentials: c.Credentials, region: region}}
+	a := &api{model: m, budgets: c.ThinkingBudgets, signer: signer{key: c.APIKey, credentials: c.Credentials, region: region}}
 	// The ARN of an application's profile does not say which model is behind it.
 	a.claude = cmp.Or(wire.Version(m.ID, "claude"), wire.Version(strings.ReplaceAll(m.Name, " ", "-"), "claude"))
 	a.tools.Encode = tool
@@ -73,8 +75,9 @@ func regionOf(m llm.Info) string {
 
 type api struct {
 	signer
-	model  llm.Info
-	claude int // its version, or 0 for another family
-	layout wire.Layout
-	tools  wire.Tools
+	model   llm.Info
+	claude  int // its version, or 0 for another family
+	budgets wire.Budgets
+	layout  wire.Layout
+	tools   wire.Tools
 }

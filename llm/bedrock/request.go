@@ -41,7 +41,7 @@ func (a *api) settings(j wire.JSON, req llm.Request) wire.JSON {
 	switch {
 	case a.claude > 0:
 		var thinking wire.JSON
-		if thinking, effort, req.MaxTokens = wire.ClaudeThinking(a.model, req, a.claude >= 46); thinking != nil {
+		if thinking, effort, req.MaxTokens = wire.ClaudeThinking(a.model, req, a.claude >= 46, a.budgets); thinking != nil {
 			if j = j.Value(more+`{"thinking":`, thinking); effort != "" {
 				j = j.Str(`,"output_config":{"effort":`, effort).Raw("}")
 			}

@@ -33,6 +33,8 @@ type Config struct {
 	HTTPClient *http.Client
 	// IdleTimeout is the longest silence from the server: 5 minutes if zero, no limit if negative.
 	IdleTimeout time.Duration
+	// ThinkingBudgets replaces the tokens that a level stands for, where thinking is set by a budget.
+	ThinkingBudgets map[llm.Level]int
 }
 
 // VertexURL returns the base URL of a project's models in a location, such as "global" or "us-central1".
@@ -55,7 +57,7 @@ func New(c Config) llm.Model {
 		m = wire.Describe(c.Model, VertexAPI, VertexAPI, "https://aiplatform.googleapis.com")
 		version, models = "/v1", "/publishers/google/models/"
 	}
-	a := &api{model: m, version: wire.Version(m.ID, "gemini"), key: c.APIKey, token: c.Token}
+	a := &api{model: m, budgets: c.ThinkingBudgets, version: wire.Version(m.ID, "gemini"), key: c.APIKey, token: c.Token}
 	a.tools.Encode = tool
 	a.layout = wire.Layout{
 		Dialect: fmt.Sprint(m.API, a.version), Encode: a.message,
@@ -80,6 +82,7 @@ type api struct {
 	version int // 25 for Gemini 2.5
 	key     string
 	token   func(context.Context) (string, error)
+	budgets wire.Budgets
 	layout  wire.Layout
 	tools   wire.Tools
 }

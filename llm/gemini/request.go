@@ -56,7 +56,7 @@ func (a *api) thinking(j wire.JSON, req llm.Request) wire.JSON {
 		j = j.Raw(`"includeThoughts":true,`)
 	}
 	if a.version < 30 {
-		budget := wire.Budget(req.Thinking)
+		budget := a.budgets.Of(req.Thinking)
 		if req.MaxTokens > 0 && budget > 0 {
 			budget = max(512, min(budget, req.MaxTokens*3/4))
 		}

@@ -103,7 +103,7 @@ func (c *chat) thinking(s settings, req llm.Request) {
 		s["reasoning_effort"] = effort
 	}
 	if field := c.compat.ThinkingBudgetField; field != "" && on {
-		budget := wire.Budget(req.Thinking)
+		budget := c.budgets.Of(req.Thinking)
 		s[field] = min(budget, cmp.Or(req.MaxTokens*3/4, budget))
 	}
 }

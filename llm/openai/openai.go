@@ -35,6 +35,8 @@ type Config struct {
 	HTTPClient *http.Client
 	// IdleTimeout is the longest silence from the server: 5 minutes if zero, no limit if negative.
 	IdleTimeout time.Duration
+	// ThinkingBudgets replaces the tokens that a level stands for, where thinking is set by a budget.
+	ThinkingBudgets map[llm.Level]int
 	// Compat defaults to [DefaultCompat] of the model.
 	Compat *Compat
 	// Extra holds more fields for every request, such as "top_p". They replace tau's settings of the same name.
@@ -43,17 +45,19 @@ type Config struct {
 
 // common is what the two APIs share.
 type common struct {
-	model  llm.Info
-	key    string
-	compat Compat
-	extra  map[string]any
-	layout wire.Layout
-	tools  wire.Tools
+	model   llm.Info
+	key     string
+	compat  Compat
+	extra   map[string]any
+	budgets wire.Budgets
+	layout  wire.Layout
+	tools   wire.Tools
 }
 
 func (c *common) init(config Config, api string) {
 	c.model = wire.Describe(config.Model, "openai", api, "https://api.openai.com/v1")
 	c.key, c.extra, c.compat = strings.TrimSpace(config.APIKey), config.Extra, DefaultCompat(c.model)
+	c.budgets = config.ThinkingBudgets
 	if config.Compat != nil {
 		c.compat = *config.Compat
 	}

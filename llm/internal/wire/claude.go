@@ -28,8 +28,14 @@ func Version(id, family string) int {
 	return 99
 }
 
-// Budget returns the tokens of thinking that a level stands for.
-func Budget(l llm.Level) int {
+// Budgets are a user's own numbers of thinking tokens for some levels.
+type Budgets map[llm.Level]int
+
+// Of returns the tokens of thinking that a level stands for.
+func (b Budgets) Of(l llm.Level) int {
+	if b[l] > 0 && l != llm.LevelOff {
+		return b[l]
+	}
 	switch l {
 	case llm.LevelOff:
 		return 0
@@ -47,7 +53,7 @@ func Budget(l llm.Level) int {
 
 // ClaudeThinking returns Claude's "thinking" setting for a request, the effort
 // that goes with an adaptive one, and an output limit that leaves room to answer.
-func ClaudeThinking(m llm.Info, req llm.Request, adaptive bool) (thinking JSON, effort string, maxTokens int) {
+func ClaudeThinking(m llm.Info, req llm.Request, adaptive bool, budgets Budgets) (thinking JSON, effort string, maxTokens int) {
 	maxTokens = cmp.Or(req.MaxTokens, 8192)
 	switch {
 	case !m.Reasoning:
@@ -58,10 +64,10 @@ func ClaudeThinking(m llm.Info, req llm.Request, adaptive bool) (thinking JSON, 
 		effort = Effort(m, req.Thinking, strings.Replace(string(req.Thinking), "minimal", "low", 1))
 		return JSON(`{"type":"adaptive","display":"summarized"}`), effort, maxTokens
 	}
-	least := Budget(llm.LevelMinimal)
+	const least = 1024
 	if maxTokens < 2*least {
 		maxTokens += least
 	}
-	budget := max(least, min(Budget(req.Thinking), maxTokens*3/4, maxTokens-least))
+	budget := max(least, min(budgets.Of(req.Thinking), maxTokens*3/4, maxTokens-least))
 	return thinking.Int(`{"type":"enabled","budget_tokens":`, budget).Raw("}"), "", maxTokens
 }

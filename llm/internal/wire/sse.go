@@ -158,7 +158,7 @@ func (p *parser) end() error {
 	switch {
 	case Valid(body) && Failed(gjson.Parse(body)):
 		return StreamError(body)
-	case !p.started && body != "":
+	case !p.started && len(body) > len("event"): // less may be a stream cut in its first word
 		return &llm.Error{Kind: llm.ErrInvalid, Message: "the answer is not an event stream, so check the base URL: " + body}
 	}
 	return nil
