@@ -27,6 +27,9 @@ func (a *App) sessionDir() string {
 
 // Store returns where the sessions of the working folder dir are kept.
 func (a *App) Store(ctx context.Context, dir string) (session.Store, error) {
+	if store, err := a.historyStore(ctx); store != nil || err != nil {
+		return store, err
+	}
 	if chosen := a.sessionDir(); chosen != "" {
 		return session.Files(chosen), nil
 	}
