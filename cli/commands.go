@@ -5,7 +5,9 @@ import "github.com/spf13/cobra"
 // commands returns the subcommands, in the order of --help.
 func (p *program) commands() []*cobra.Command {
 	return []*cobra.Command{
+		p.authCommand(),
 		p.checkCommand(),
+		p.traceCommand(),
 		p.sessionsCommand(),
 		p.knowledgeCommand(),
 		p.memoryCommand(),
@@ -16,6 +18,7 @@ func (p *program) commands() []*cobra.Command {
 // modes returns what tau does without a subcommand. The first that applies runs.
 func (p *program) modes() []mode {
 	return []mode{
+		{p.mode.listModels, p.withApp(p.listModels)},
 		{p.mode.export != "", p.withApp(p.export)},
 		{true, p.withApp(p.print)},
 	}

@@ -27,6 +27,7 @@ func features() []feature {
 
 		// Tools.
 		(*build).addKnowledge,
+		(*build).addBasicTools,
 
 		// What the model is told.
 		(*build).addSkills,

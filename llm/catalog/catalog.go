@@ -147,6 +147,15 @@ func (c *Catalog) Providers() []string {
 	return ids
 }
 
+// ProviderID returns the id of the provider that a user means by name.
+func (c *Catalog) ProviderID(name string) (string, error) {
+	p, err := c.provider(name)
+	if err != nil {
+		return "", err
+	}
+	return p.id, nil
+}
+
 // provider finds one by its id, in any case, or by another name that people use.
 func (c *Catalog) provider(name string) (*provider, error) {
 	aliases := map[string]string{"gemini": "google", "bedrock": "amazon-bedrock", "vertex": "google-vertex", "moonshot": "moonshotai", apiAzure: "azure"}

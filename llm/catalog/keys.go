@@ -40,6 +40,8 @@ func (c *Catalog) Login(provider, key string) error {
 	}
 	if key = strings.TrimSpace(key); key == "" {
 		return errors.New("the key is empty")
+	} else if strings.ContainsFunc(key, unicode.IsControl) {
+		return errors.New("the key must be one line")
 	}
 	c.forget()
 	return c.store(p.id, credential{Type: "api_key", Key: key, Env: c.credential(p).Env})

@@ -18,6 +18,16 @@ import (
 // An error names the local servers that did not answer, and costs only their models.
 func (c *Catalog) Available(ctx context.Context) ([]Entry, error) { return c.collect(ctx, c.usable()) }
 
+// Models returns one provider's models, whether or not it has a key.
+func (c *Catalog) Models(ctx context.Context, provider string) ([]Entry, error) {
+	p, err := c.provider(provider)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := c.list(ctx, p)
+	return slices.Clone(entries), err
+}
+
 // list returns a provider's models. It asks a server only if nothing else names any.
 func (c *Catalog) list(ctx context.Context, p *provider) ([]Entry, error) {
 	p.mu.Lock()

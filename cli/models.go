@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/llm/catalog"
+)
+
+// listModels prints the models that have a key and match the words in args.
+func (p *program) listModels(ctx context.Context, a *app.App, args []string) error {
+	c, err := a.Catalog()
+	if err != nil {
+		return err
+	}
+	query := strings.Join(append(args, a.Options.Provider), " ")
+	entries, err := c.Available(ctx)
+	a.Warn(err)
+	for word := range strings.FieldsSeq(query) {
+		if len(catalog.Search(entries, word)) > 0 {
+			continue
+		}
+		// A provider that is named is listed without a key, and a local one is asked.
+		if named, err := c.Models(ctx, word); named != nil {
+			entries = append(entries, named...)
+			a.Warn(c.Ready(ctx, word))
+		} else if c.KeySource(word) != "" {
+			a.Warn(err)
+		}
+	}
+	if len(entries) == 0 && strings.TrimSpace(query) == "" {
+		if _, err := c.Find(ctx, "", ""); err != nil {
+			return err
+		}
+	}
+	if entries = catalog.Search(entries, query); len(entries) == 0 {
+		return fmt.Errorf("no model with a key matches %q; name a provider to see its models", strings.TrimSpace(query))
+	}
+	yes := map[bool]string{true: "yes", false: "no"}
+	rows := [][]string{{"provider", "model", "context", "max-out", "thinking", "images", "in/out per million"}}
+	for _, e := range entries {
+		price := "-"
+		if e.Price.Input+e.Price.Output > 0 {
+			price = fmt.Sprintf("%.4g/%.4g", e.Price.Input, e.Price.Output)
+		}
+		rows = append(rows, []string{e.Provider, e.ID, roundTokens(e.ContextWindow), roundTokens(e.MaxTokens), yes[e.Reasoning], yes[e.SeesImages()], price})
+	}
+	return p.table(rows...)
+}
+
+func roundTokens(n int) string {
+	switch {
+	case n >= 1e6:
+		return strconv.FormatFloat(float64(n/1e5)/10, 'f', -1, 64) + "M"
+	case n >= 1e3:
+		return strconv.Itoa(n/1e3) + "K"
+	}
+	return strconv.Itoa(n)
+}
