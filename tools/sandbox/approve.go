@@ -119,7 +119,7 @@ func (b *Box) AdmitCommand(ctx context.Context, r Request) (unconfined bool, err
 	r.Reason = asked
 	if b.policy.Off {
 		r.Unconfined = false
-	} else if lack := Available(); b.policy.Confined && lack != nil {
+	} else if lack := b.lack(); b.policy.Confined && lack != nil {
 		return false, &refusal{fmt.Sprintf("a workspace runs no command without a sandbox, and %v", lack), true}
 	} else if r.Unconfined && (b.policy.Confined || b.policy.ReadOnly) {
 		return false, &refusal{"in this mode no command runs outside the sandbox", true}

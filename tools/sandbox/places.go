@@ -17,8 +17,8 @@ type places struct {
 	writable []string // all but the build caches
 	allowed  []string // the part of writable that the policy names
 	secrets  []secret
-	// The kernel keeps commands from writing what is sealed. What is watched lies
-	// in folders where they must make files, so it is put back after them.
+	// Neither may be written. The kernel guards a sealed folder. The rest can lie
+	// among files that commands must be able to make, so it is put back after them.
 	sealed, watched []string
 	gitDirs         []string
 }
@@ -63,15 +63,18 @@ var (
 )
 
 func (b *Box) findPlaces() *places {
-	p := &places{allowed: b.resolve(b.policy.AllowWrite...), watched: b.resolve(b.policy.DenyWrite...)}
+	p := &places{allowed: b.resolve(b.policy.AllowWrite...), sealed: b.resolve(b.policy.DenyWrite...)}
 	agentDirs := b.resolve(b.policy.AgentDir, os.Getenv("TAU_AGENT_DIR"), os.Getenv("PI_CODING_AGENT_DIR"), "~/.tau/agent", "~/.pi/agent")
 	hidden := slices.Concat(b.policy.DenyRead, under("~", homeSecrets))
 	for _, name := range secretFileVariables {
 		hidden = append(hidden, filepath.SplitList(os.Getenv(name))...)
 	}
+	if b.policy.Confined {
+		hidden = append(hidden, ".env", "/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/ssh", "/etc/ssl/private", "/etc/tau")
+	}
 	for _, dir := range agentDirs {
 		hidden = append(hidden, under(dir, agentSecrets)...)
-		if within(dir, b.dir) { // someone works on a skill or an extension in place
+		if within(dir, b.dir) || !fsx.Exists(dir) { // the project may be a skill, worked on in place
 			p.sealed = append(p.sealed, b.resolve(under(dir, append([]string{"trust.json", "approvals.json"}, projectControls...))...)...)
 		} else {
 			p.sealed = append(p.sealed, dir)
@@ -97,12 +100,10 @@ func (b *Box) findPlaces() *places {
 			p.writable = append(p.writable, b.resolve("/tmp", "/var/tmp")...)
 		}
 	}
-	if p.writable = append(p.writable, p.allowed...); b.policy.ReadOnly {
-		p.sealed = append(p.sealed, b.dir) // it may lie in a temp folder
-	} else {
+	if p.writable = append(p.writable, p.allowed...); !b.policy.ReadOnly {
 		p.writable = slices.Concat(p.writable, []string{b.dir}, p.gitDirs[1:])
 	}
-	p.sealed = slices.DeleteFunc(p.sealed, func(path string) bool { return path == b.dir && withinAny(p.allowed, path) })
+	p.gitDirs = slices.Compact(p.gitDirs)
 	return p
 }
 

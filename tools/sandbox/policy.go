@@ -1,7 +1,7 @@
 // Package sandbox holds one policy over an agent's file tools and commands.
 //
 // A [Policy] says what may be read, written and run. A [Box] applies it to one
-// project: file tools open files through it, and it starts commands under
+// project: file tools ask it before they touch a file, and it starts commands under
 // Landlock on Linux and Seatbelt on macOS. What the policy does not allow, a
 // person may, through an [Approver]. docs/security.md states the limits.
 //
@@ -71,11 +71,18 @@ type Box struct {
 	dir      string
 	policy   Policy
 	approver Approver
+	lack     func() error // why commands cannot be confined
 	places   func() *places
 	caches   func() []string
 
 	asking  chan struct{} // held during a question
 	granted sync.Map      // the grants of this run that were allowed always
+
+	watch watch
+	temp  struct {
+		sync.Mutex
+		dir string
+	}
 
 	ruleBases sync.Map // the real path of the fixed start of each file rule
 }
@@ -85,7 +92,7 @@ type Box struct {
 // beyond resolving dir.
 func New(dir string, p Policy, approver Approver) *Box {
 	p.Off = p.Off && !p.Confined
-	b := &Box{dir: fsx.Real(dir), policy: p, approver: approver, asking: make(chan struct{}, 1)}
+	b := &Box{dir: fsx.Real(dir), policy: p, approver: approver, lack: Available, asking: make(chan struct{}, 1)}
 	b.places = sync.OnceValue(b.findPlaces)
 	b.caches = sync.OnceValue(b.findCaches)
 	return b
@@ -98,7 +105,7 @@ func (b *Box) Dir() string { return b.dir }
 func (b *Box) Policy() Policy { return b.policy }
 
 // CheckRead reports why a path may not be read. The path must be absolute and
-// free of links; [Box.Open] sees to that. It is cheap enough for every file of a walk.
+// free of links; it is cheap enough for every file of a walk.
 func (b *Box) CheckRead(path string) error {
 	if why := b.unreadable(path); why != "" {
 		return &refusal{path + " " + why, true}

@@ -1,0 +1,15 @@
+package nolink
+
+import (
+	"io/fs"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// OpenFD returns a descriptor that is closed on exec.
+func OpenFD(path string, flags int) (int, error) {
+	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
+}
+
+func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctimespec.Nano() }

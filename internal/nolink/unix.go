@@ -1,0 +1,63 @@
+//go:build unix
+
+package nolink
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+const noWait = syscall.O_NONBLOCK
+
+func open(path string) (*os.File, error) {
+	fd, err := OpenFD(path, syscall.O_RDONLY|noWait)
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// Stream opens a file that a walk has found to be regular, with the fewest
+// system calls: an [os.File] doubles the cost of searching a small file.
+func Stream(path string) (io.ReadCloser, error) {
+	fd, err := OpenFD(path, syscall.O_RDONLY|noWait)
+	return descriptor(fd), err
+}
+
+type descriptor int
+
+func (d descriptor) Close() error { return syscall.Close(int(d)) }
+
+func (d descriptor) Read(p []byte) (int, error) {
+	n, err := syscall.Read(int(d), p)
+	if n == 0 && err == nil && len(p) > 0 {
+		err = io.EOF
+	}
+	return max(n, 0), err
+}
+
+func linked(f *os.File) bool {
+	info, err := f.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink > 1
+}
+
+func copyOwner(f *os.File, old fs.FileInfo) error {
+	owner := old.Sys().(*syscall.Stat_t)
+	return f.Chown(int(owner.Uid), int(owner.Gid))
+}
+
+// replaceOpen calls replace, and closes f unless it is still needed.
+func replaceOpen(f *os.File, replace func() error) error {
+	err := replace()
+	if inPlaceOnly(err) {
+		return err
+	}
+	return errors.Join(err, f.Close())
+}
+
+func inPlaceOnly(err error) bool {
+	return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EBUSY) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS)
+}

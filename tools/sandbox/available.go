@@ -1,4 +1,0 @@
-package sandbox
-
-// Available reports why this system cannot confine commands, or nil if it can.
-func Available() error { return nil }

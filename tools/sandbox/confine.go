@@ -1,0 +1,162 @@
+package sandbox
+
+import (
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"github.com/tau/tau/internal/fsx"
+)
+
+// A Confinement is the sandbox around one command.
+type Confinement struct {
+	box   *Box
+	files []*os.File
+	// Narrowed lists folders in which the command can change what is there, but
+	// make or remove nothing, because that is the only way to guard a secret in them.
+	Narrowed []string
+}
+
+// Confine rewrites cmd, which has not started, to run under the policy. Call
+// [Confinement.Close] once the command and all that it started have ended.
+func (b *Box) Confine(cmd *exec.Cmd) (*Confinement, error) {
+	if err := b.lack(); err != nil {
+		return nil, err
+	}
+	if cmd.Err != nil {
+		return nil, cmd.Err
+	}
+	if cmd.Env == nil {
+		cmd.Env = b.policy.Environ()
+	}
+	c, p := &Confinement{box: b}, b.plan()
+	if b.policy.Confined {
+		if err := b.useOwnTemp(cmd, p, "TMPDIR", "HOME"); err != nil {
+			return nil, err
+		}
+	}
+	if err := c.apply(cmd, p); err != nil {
+		return nil, err
+	}
+	b.watch.begin(p.watched, b.places().gitDirs)
+	return c, nil
+}
+
+// Check puts back the protected files that have changed since the command
+// started, and returns a report for the model, or "".
+func (c *Confinement) Check() string { return c.box.watch.check() }
+
+// Close does a last Check.
+func (c *Confinement) Close() string {
+	for _, f := range c.files {
+		_ = f.Close() // nothing was written
+	}
+	defer c.box.watch.end()
+	return c.Check()
+}
+
+// Exempt runs an approved change, and keeps what it does to protected files
+// from being blamed on a confined command that runs beside it.
+func (b *Box) Exempt(change func()) {
+	b.watch.pause()
+	defer b.watch.resume()
+	change()
+}
+
+// Close removes the temp folder that b may have made for its commands.
+func (b *Box) Close() error {
+	b.temp.Lock()
+	defer b.temp.Unlock()
+	dir := b.temp.dir
+	b.temp.dir = ""
+	return os.RemoveAll(dir)
+}
+
+// useOwnTemp gives a command a temp folder of the box's own, under the given variables.
+func (b *Box) useOwnTemp(cmd *exec.Cmd, p *plan, variables ...string) error {
+	b.temp.Lock()
+	defer b.temp.Unlock()
+	if b.temp.dir == "" {
+		dir, err := os.MkdirTemp("", "tau-box-")
+		if err != nil {
+			return err
+		}
+		b.temp.dir = fsx.Real(dir)
+	}
+	p.write = append(p.write, b.temp.dir)
+	for _, name := range variables {
+		cmd.Env = append(cmd.Env, name+"="+b.temp.dir)
+	}
+	return nil
+}
+
+// A plan is the policy as the disk stands when a command starts.
+type plan struct {
+	read, write []string
+	hidden      []string // secrets that exist
+	readOnly    []string // folders, which may lie in writable ones and hold others
+	watched     []string
+}
+
+var systemFolders = []string{
+	"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/nix/store", "/etc/resolv.conf",
+	"/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu",
+	"/System", "/Library", "/Applications/Xcode.app", "/private/var/db/timezone", "/private/var/select",
+}
+
+func (b *Box) plan() *plan {
+	places := b.places()
+	p := &plan{read: []string{"/"}, watched: slices.Clone(places.watched)}
+	if b.policy.Confined {
+		p.read = append(b.resolve(systemFolders...), b.dir)
+	}
+	for _, s := range places.secrets {
+		if s.public == nil && fsx.Exists(s.path) {
+			p.hidden = append(p.hidden, s.path)
+		} else if s.public != nil {
+			p.hidden = append(p.hidden, slices.DeleteFunc(children(s.path), func(path string) bool { return !s.covers(path) })...)
+		}
+	}
+	p.write = slices.DeleteFunc(slices.Concat(places.writable, b.caches()), func(dir string) bool {
+		return withinAny(p.hidden, dir) || withinAny(places.sealed, dir)
+	})
+	for _, path := range places.sealed {
+		if !withinAny(p.write, path) {
+			continue
+		}
+		if info, err := os.Stat(path); err == nil && info.IsDir() {
+			p.readOnly = append(p.readOnly, path)
+		} else {
+			p.watched = append(p.watched, path)
+		}
+	}
+	if b.policy.ReadOnly && !withinAny(places.allowed, b.dir) {
+		p.write = slices.DeleteFunc(p.write, func(dir string) bool { return dir == b.dir })
+		p.readOnly = append(p.readOnly, b.dir)
+	}
+	return p
+}
+
+// children returns the paths in a folder, but for links, which have no rights of their own.
+func children(dir string) []string {
+	entries, _ := os.ReadDir(dir) // what cannot be listed gets no rights
+	var paths []string
+	for _, e := range entries {
+		if e.Type()&fs.ModeSymlink == 0 {
+			paths = append(paths, filepath.Join(dir, e.Name()))
+		}
+	}
+	return paths
+}
+
+// sockets returns where a command may connect to local sockets that it did not
+// make. Those of Docker, tmux or a desktop would run commands outside the sandbox.
+func (b *Box) sockets() []string {
+	paths := slices.Concat([]string{b.dir, "/run/systemd/resolve", "/run/systemd/userdb", "/run/nscd"}, b.places().allowed)
+	if b.policy.Confined {
+		return paths
+	}
+	return append(append(paths, "/run/postgresql", "/run/mysqld", "/run/redis"), b.resolve(os.Getenv("SSH_AUTH_SOCK"))...)
+}

@@ -1,0 +1,194 @@
+package sandbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/nolink"
+)
+
+// maxWatchedFile bounds what is kept in memory to put a protected file back.
+const maxWatchedFile = 64 << 20
+
+// A watch holds the rules that the kernel cannot: it remembers protected files
+// while confined commands run, and puts them back.
+type watch struct {
+	mu             sync.Mutex
+	commands       int
+	paused         int
+	paths, gitDirs []string
+	want           snapshot
+}
+
+type snapshot map[string]entry
+
+// An entry is a file, a link or a folder.
+type entry struct {
+	mode  fs.FileMode
+	stamp nolink.Stamp
+	data  []byte
+	err   error // why there is no data
+}
+
+func (e entry) equal(other entry) bool {
+	if e.err != nil || other.err != nil {
+		return e.stamp == other.stamp
+	}
+	return e.mode == other.mode && bytes.Equal(e.data, other.data)
+}
+
+func (w *watch) begin(paths, gitDirs []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.commands++; w.commands == 1 {
+		w.paths, w.gitDirs = paths, gitDirs
+		w.want = w.look()
+	}
+}
+
+func (w *watch) end() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.commands--
+}
+
+func (w *watch) pause() {
+	w.check()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.paused++
+}
+
+func (w *watch) resume() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.paused--; w.commands > 0 {
+		w.want = w.look()
+	}
+}
+
+// look reads what is protected, taking from the last snapshot what has not changed.
+func (w *watch) look() snapshot {
+	s := snapshot{}
+	var add func(path string, deep bool)
+	add = func(path string, deep bool) {
+		info, err := os.Lstat(path)
+		if err != nil || !deep && info.IsDir() || strings.HasSuffix(path, ".sample") && info.Mode().IsRegular() {
+			return
+		}
+		e := entry{mode: info.Mode(), stamp: nolink.StampOf(info)}
+		if old, ok := w.want[path]; ok && old.stamp == e.stamp && e.stamp.Settled {
+			e = old
+		} else if info.Mode()&fs.ModeSymlink != 0 {
+			var target string
+			target, e.err = os.Readlink(path)
+			e.data = []byte(target)
+		} else if !info.IsDir() {
+			e.data, e.err = nolink.ReadFile(path, maxWatchedFile)
+		}
+		if s[path] = e; info.IsDir() {
+			entries, _ := nolink.ReadDir(path) // a folder that was closed differs by its mode
+			for _, child := range entries {
+				add(filepath.Join(path, child.Name()), true)
+			}
+		}
+	}
+	// Swapping the folder above for a link or a file would change what the path means.
+	guard := func(path string) {
+		parent := filepath.Dir(path)
+		if add(parent, false); fsx.Real(parent) == parent {
+			add(path, true)
+		}
+	}
+	for _, path := range w.paths {
+		guard(path)
+	}
+	for _, root := range w.gitDirs {
+		for _, dir := range withSubRepositories(root) {
+			for _, path := range under(dir, gitControls) {
+				guard(path)
+			}
+		}
+	}
+	return s
+}
+
+func (w *watch) check() (report string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.commands == 0 || w.paused > 0 {
+		return ""
+	}
+	var changed []string
+	var faults []error
+	keptIn := sync.OnceValues(func() (string, error) { return os.MkdirTemp("", "tau-blocked-") })
+	now := w.look()
+	all := maps.Clone(now)
+	maps.Copy(all, w.want)
+	for _, path := range slices.Sorted(maps.Keys(all)) { // a folder before what is in it
+		old, had := w.want[path]
+		got, has := now[path]
+		if had && has && old.equal(got) {
+			continue
+		}
+		if w.harmless(path, old, got, had, has) {
+			if w.want[path] = got; !has {
+				delete(w.want, path)
+			}
+			continue
+		}
+		changed = append(changed, path)
+		if dir, err := keptIn(); err == nil && has && got.mode.IsRegular() {
+			faults = append(faults, os.WriteFile(filepath.Join(dir, fmt.Sprint(len(changed), "-", filepath.Base(path))), got.data, 0o600))
+		}
+		faults = append(faults, restore(path, old, had))
+	}
+	if len(changed) == 0 {
+		return ""
+	}
+	dir, _ := keptIn()
+	report = fmt.Sprintf("[The sandbox put back %s: these can make code run outside it, so only the user may change them. The refused versions are in %s.]", list(changed), dir)
+	if err := errors.Join(faults...); err != nil {
+		report += fmt.Sprintf("\n[Not all could be put back. Tell the user: %v]", err)
+	}
+	return report
+}
+
+func list(paths []string) string {
+	if len(paths) > 5 {
+		return fmt.Sprintf("%s and %d more", strings.Join(paths[:5], ", "), len(paths)-5)
+	}
+	return strings.Join(paths, ", ")
+}
+
+// restore makes path what it was.
+func restore(path string, old entry, had bool) error {
+	if old.err != nil {
+		return old.err
+	}
+	err := nolink.In(path, had, func(dir *os.Root, name string) error {
+		if info, err := dir.Lstat(name); err == nil && info.IsDir() && old.mode.IsDir() {
+			return dir.Chmod(name, old.mode.Perm())
+		}
+		if err := dir.RemoveAll(name); err != nil || !old.mode.IsDir() {
+			return err
+		}
+		return dir.Mkdir(name, old.mode.Perm())
+	})
+	switch {
+	case !had && errors.Is(err, fs.ErrNotExist):
+		return nil // it went with its folder
+	case err != nil || !had || old.mode.IsDir():
+		return err
+	}
+	return nolink.Put(path, old.data, old.mode)
+}
