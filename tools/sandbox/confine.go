@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/tau/tau/internal/fsx"
 )
@@ -14,9 +15,6 @@ import (
 type Confinement struct {
 	box   *Box
 	files []*os.File
-	// Narrowed lists folders in which the command can change what is there, but
-	// make or remove nothing, because that is the only way to guard a secret in them.
-	Narrowed []string
 }
 
 // Confine rewrites cmd, which has not started, to run under the policy. Call
@@ -74,20 +72,35 @@ func (b *Box) Close() error {
 	return os.RemoveAll(dir)
 }
 
-// useOwnTemp gives a command a temp folder of the box's own, under the given variables.
-func (b *Box) useOwnTemp(cmd *exec.Cmd, p *plan, variables ...string) error {
+// TempDir returns a folder that commands can use and [Box.Close] removes.
+func (b *Box) TempDir() (string, error) {
 	b.temp.Lock()
 	defer b.temp.Unlock()
-	if b.temp.dir == "" {
-		dir, err := os.MkdirTemp("", "tau-box-")
-		if err != nil {
-			return err
+	if b.temp.dir != "" && fsx.Exists(b.temp.dir) {
+		return b.temp.dir, nil
+	}
+	old, _ := filepath.Glob(filepath.Join(os.TempDir(), "tau-box-*")) // left by programs that were killed
+	for _, dir := range old {
+		if info, err := os.Lstat(dir); err == nil && time.Since(info.ModTime()) > 7*24*time.Hour {
+			_ = os.RemoveAll(dir) // it may be another user's
 		}
+	}
+	dir, err := os.MkdirTemp("", "tau-box-")
+	if err == nil {
 		b.temp.dir = fsx.Real(dir)
 	}
-	p.write = append(p.write, b.temp.dir)
+	return b.temp.dir, err
+}
+
+// useOwnTemp gives a command the box's temp folder, under the given variables.
+func (b *Box) useOwnTemp(cmd *exec.Cmd, p *plan, variables ...string) error {
+	dir, err := b.TempDir()
+	if err != nil {
+		return err
+	}
+	p.write = append(p.write, dir)
 	for _, name := range variables {
-		cmd.Env = append(cmd.Env, name+"="+b.temp.dir)
+		cmd.Env = append(cmd.Env, name+"="+dir)
 	}
 	return nil
 }

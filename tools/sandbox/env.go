@@ -6,12 +6,15 @@ import (
 	"strings"
 )
 
+// Redacted stands for a key in what tools show.
+const Redacted = "[REDACTED]"
+
 // minKey is the length below which a value is a placeholder, such as "none", and no key.
 const minKey = 12
 
 var (
 	keySuffixes = []string{"_API_KEY", "_APIKEY", "_API_KEY_FILE", "_OAUTH_TOKEN"}
-	keyNames    = []string{"ANTHROPIC_AUTH_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN", "COPILOT_GITHUB_TOKEN"}
+	keyNames    = []string{"ANTHROPIC_AUTH_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN", "COPILOT_GITHUB_TOKEN", "AGENT_AUDIT_KEY"}
 	// workspaceEnv is all that a workspace's commands inherit: a server's environment is no tenant's business.
 	workspaceEnv = []string{"PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM"}
 )
@@ -41,7 +44,7 @@ func (p Policy) Redactor() *strings.Replacer {
 	}
 	var pairs []string
 	for _, key := range keys {
-		pairs = append(pairs, key, "[REDACTED]")
+		pairs = append(pairs, key, Redacted)
 	}
 	return strings.NewReplacer(pairs...)
 }

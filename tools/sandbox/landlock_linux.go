@@ -71,9 +71,13 @@ func (c *Confinement) apply(cmd *exec.Cmd, p *plan) error {
 			r.grant(dir, ll.AccessFSReadDir)
 		}
 	}
+	var narrowed []string
 	for _, dir := range p.write {
 		around := slices.DeleteFunc(slices.Clone(barred), func(path string) bool { return !within(dir, path) })
-		c.Narrowed = append(c.Narrowed, r.grantAround(dir, around, mayWrite)...)
+		narrowed = append(narrowed, r.grantAround(dir, around, mayWrite)...)
+	}
+	if narrowed != nil {
+		b.narrowed.Store(&narrowed)
 	}
 	b.grantServices(r)
 	if r.err != nil {

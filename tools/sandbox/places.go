@@ -44,7 +44,7 @@ var (
 	gitControls     = []string{"hooks", "config", "config.worktree", "commondir"}
 	projectFolders  = []string{".tau", ".pi"}
 	projectControls = []string{"settings.json", "mcp.json", "extensions"}
-	agentSecrets    = []string{"auth.json", "models.json", "mcp.json", "mcp-auth.json", "mcp-auth", "oauth.json", ".env", "checkpoints"}
+	agentSecrets    = []string{"auth.json", "models.json", "mcp.json", "mcp-auth.json", "mcp-auth", "oauth.json", ".env", "checkpoints", "tau.db", "tau.db-wal", "tau.db-shm"}
 	sshPublic       = []string{"*.pub", "known_hosts*", "config", "config.d", "allowed_signers"}
 
 	homeSecrets = []string{

@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/tau/tau/internal/fsx"
 )
@@ -77,6 +78,9 @@ type Box struct {
 
 	asking  chan struct{} // held during a question
 	granted sync.Map      // the grants of this run that were allowed always
+
+	// narrowed lists the writable folders in which commands can only change what is there.
+	narrowed atomic.Pointer[[]string]
 
 	watch watch
 	temp  struct {

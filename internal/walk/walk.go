@@ -1,0 +1,145 @@
+// Package walk visits a tree of files in parallel, and knows what git would ignore.
+package walk
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// An Entry is a file, folder or link. Links are never followed.
+type Entry struct {
+	Path string      // from the root, with forward slashes
+	Full string      // the root and Path, in the system's form
+	Type fs.FileMode // only the type bits
+	// Ignored says that a .gitignore, .ignore or .git/info/exclude names it.
+	Ignored bool
+}
+
+// Name returns the last part of the path.
+func (e Entry) Name() string { return e.Path[strings.LastIndexByte(e.Path, '/')+1:] }
+
+// batch is how many entries of a large folder one worker takes.
+const batch = 256
+
+// Walk calls visit, from several goroutines and in no order, for all that is in
+// root but .git. It enters a folder if visit returns true. A folder that cannot be
+// read is passed over, unless it is the root. Cancel ctx to stop early.
+//
+// Rules count from the top of the repository that holds root, if there is one.
+func Walk(ctx context.Context, root string, visit func(Entry) (enter bool)) error {
+	if !os.IsPathSeparator(root[len(root)-1]) {
+		root += string(filepath.Separator)
+	}
+	entries, err := list(root, len(root))
+	if err != nil {
+		return err
+	}
+	w := &walker{ctx: ctx, root: root, visit: visit}
+	w.wake.L = &w.mu
+	w.stack = []task{{entries: entries, rules: withRules(rulesAbove(root), root, "", entries)}}
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), 12) {
+		workers.Go(w.work)
+	}
+	workers.Wait()
+	return ctx.Err()
+}
+
+// Files returns the paths of the files in root that are not ignored, sorted. It
+// stops at limit, if that is above 0, and which files it has then is chance.
+func Files(ctx context.Context, root string, limit int) ([]string, error) {
+	var mu sync.Mutex
+	var paths []string
+	enough, stop := context.WithCancel(ctx)
+	defer stop()
+	err := Walk(enough, root, func(e Entry) bool {
+		if !e.Ignored && !e.Type.IsDir() {
+			mu.Lock()
+			defer mu.Unlock()
+			if limit > 0 && len(paths) == limit {
+				stop()
+			} else {
+				paths = append(paths, e.Path)
+			}
+		}
+		return !e.Ignored
+	})
+	if enough.Err() != nil {
+		err = ctx.Err()
+	}
+	slices.Sort(paths)
+	return paths, err
+}
+
+// A task is a folder to list, or entries to visit.
+type task struct {
+	folder  Entry
+	entries []Entry
+	rules   *rules
+}
+
+type walker struct {
+	ctx   context.Context
+	root  string
+	visit func(Entry) bool
+
+	mu    sync.Mutex
+	wake  sync.Cond
+	stack []task
+	busy  int
+}
+
+func (w *walker) work() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for {
+		for len(w.stack) == 0 && w.busy > 0 {
+			w.wake.Wait()
+		}
+		if len(w.stack) == 0 || w.ctx.Err() != nil {
+			w.wake.Broadcast()
+			return
+		}
+		t := w.stack[len(w.stack)-1]
+		w.stack = w.stack[:len(w.stack)-1]
+		w.busy++
+		w.mu.Unlock()
+		more := w.do(t)
+		w.mu.Lock()
+		w.busy--
+		// Taking the first names first lets a caller that wants only those skip the rest.
+		slices.Reverse(more)
+		if w.stack = append(w.stack, more...); len(more) > 0 {
+			w.wake.Broadcast()
+		}
+	}
+}
+
+func (w *walker) do(t task) (more []task) {
+	if t.folder.Full != "" {
+		dir := t.folder.Full + string(filepath.Separator)
+		t.entries, _ = list(dir, len(w.root)) // see Walk
+		t.rules = withRules(t.rules, dir, t.folder.Path+"/", t.entries)
+	}
+	if len(t.entries) > 2*batch {
+		for part := range slices.Chunk(t.entries, batch) {
+			more = append(more, task{entries: part, rules: t.rules})
+		}
+		return more
+	}
+	for _, e := range t.entries {
+		if name := e.Name(); name != ".git" {
+			if e.Ignored = t.rules.ignores(e.Path, name, e.Type.IsDir()); w.visit(e) && e.Type.IsDir() {
+				more = append(more, task{folder: e, rules: t.rules})
+			}
+		}
+	}
+	slices.SortFunc(more, func(a, b task) int { return strings.Compare(a.folder.Path, b.folder.Path) })
+	return more
+}

@@ -1,0 +1,275 @@
+package tools
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/proc"
+	"github.com/tau/tau/internal/termtext"
+	"github.com/tau/tau/tools/sandbox"
+)
+
+const (
+	// linger is how long output is awaited from what a shell has left running.
+	linger = 100 * time.Millisecond
+	// maxArgument is below every system's limit; a longer command goes through a file.
+	maxArgument = 30_000
+)
+
+// A Result is the outcome of a command. Its JSON form is pi's.
+type Result struct {
+	Output         string `json:"output"`   // its last lines, as plain text
+	ExitCode       int    `json:"exitCode"` // 128 and the signal, if one ended it
+	Cancelled      bool   `json:"cancelled"`
+	Truncated      bool   `json:"truncated"`
+	FullOutputPath string `json:"fullOutputPath,omitzero"`
+
+	cut   string // the note for a model on truncated output
+	guard string // what the sandbox has to report
+}
+
+// Run runs a command that the user typed, and so outside the sandbox and its
+// rules, but for a workspace. Like the model's, it has no terminal and no keys,
+// and ctx ends all of it. stream, if set, gets output as it comes, in order.
+func (s *Set) Run(ctx context.Context, command string, stream func(chunk string)) (r Result, err error) {
+	out := s.newOutput()
+	if stream != nil {
+		var held []byte
+		out.listen = func(p []byte) {
+			held = append(held, p...)
+			whole := len(held)
+			for i := max(whole-utf8.UTFMax+1, 0); i < whole; i++ {
+				if utf8.RuneStart(held[i]) && !utf8.FullRune(held[i:]) {
+					whole = i
+				}
+			}
+			if whole > 0 {
+				stream(s.plain(string(held[:whole])))
+			}
+			held = append(held[:0], held[whole:]...)
+		}
+	}
+	return s.run(ctx, command, !s.config.Policy.Confined, nil, out)
+}
+
+// run runs a command to its end.
+func (s *Set) run(ctx context.Context, command string, unconfined bool, env []string, out *output) (r Result, err error) {
+	work := func() {
+		var p *process
+		if p, err = s.start(command, unconfined, env, out); err == nil {
+			r = p.wait(ctx)
+		}
+	}
+	if unconfined {
+		s.box.Exempt(work)
+	} else {
+		work()
+	}
+	return r, err
+}
+
+func (s *Set) plain(text string) string {
+	return s.redactor().Replace(termtext.Clean(strings.ToValidUTF8(text, "?")))
+}
+
+func (s *Set) newOutput() *output {
+	return &output{create: func() (*os.File, error) { return s.tempFile("output-*.log") }}
+}
+
+func (s *Set) tempFile(pattern string) (*os.File, error) {
+	dir, err := s.box.TempDir()
+	if err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, pattern)
+}
+
+// Cap returns text if it is within the caps on a tool's result. If not, it
+// returns the start, with a note that names a temp file that holds the whole.
+func (s *Set) Cap(text string) string {
+	head := clip(text, MaxBytes)
+	if lines := strings.SplitAfterN(head, "\n", MaxLines+1); len(lines) > MaxLines {
+		head = head[:len(head)-len(lines[MaxLines])]
+	}
+	if len(head) == len(text) {
+		return text
+	}
+	f, err := s.tempFile("result-*.txt")
+	if err == nil {
+		_, err = f.WriteString(clip(text, maxSpill))
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		return head + "\n[This is only the start. The rest could not be saved: " + err.Error() + "]"
+	}
+	return head + "\n[This is only the start. All of it is in " + f.Name() + "]"
+}
+
+func (s *Set) findShell() (string, error) {
+	names := []string{"bash", "/bin/bash", "sh", "/bin/sh"}
+	if shell := s.config.Shell; strings.ContainsAny(shell, `/\`) {
+		return exec.LookPath(fsx.Resolve(s.box.Dir(), shell))
+	} else if shell != "" {
+		return exec.LookPath(shell)
+	} else if runtime.GOOS == "windows" { // the bash on PATH may be that of WSL
+		names = []string{filepath.Join(os.Getenv("ProgramFiles"), `Git\bin\bash.exe`), "bash"}
+	}
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	return "", errors.New("there is no shell: install bash (on Windows, Git for Windows) or set shellPath")
+}
+
+// A process is a shell and all that it starts.
+type process struct {
+	set     *Set
+	cmd     *exec.Cmd
+	group   *proc.Group
+	sandbox *sandbox.Confinement // nil if unconfined
+	out     *output
+	pipe    *os.File
+	drained chan struct{}
+}
+
+func (s *Set) command(line string, env []string) (*exec.Cmd, error) {
+	shell, err := s.shell()
+	if err != nil {
+		return nil, err
+	}
+	if s.config.Prefix != "" {
+		line = s.config.Prefix + "\n" + line
+	}
+	cmd := exec.Command(shell, "-c", line)
+	if strings.Contains(line, "\x00") {
+		return nil, errors.New("a command cannot hold a NUL character")
+	} else if len(line) > maxArgument {
+		script, err := s.tempFile("command-*.sh")
+		if err != nil {
+			return nil, err
+		}
+		_, err = script.WriteString(line)
+		if err = errors.Join(err, script.Close()); err != nil {
+			return nil, err
+		}
+		cmd = exec.Command(shell, script.Name())
+	}
+	if cmd.Dir = s.box.Dir(); !fsx.Exists(cmd.Dir) {
+		return nil, errors.New("the project's folder " + cmd.Dir + " no longer exists")
+	}
+	cmd.Env = append(append(s.box.Policy().Environ(), "PWD="+cmd.Dir, "AI_AGENT=tau"), env...)
+	return cmd, nil
+}
+
+// start starts a command. The caller must call wait.
+func (s *Set) start(line string, unconfined bool, env []string, out *output) (_ *process, err error) {
+	s.mu.Lock()
+	if s.closed.Err() != nil {
+		s.mu.Unlock()
+		return nil, errors.New("the tools have been closed")
+	}
+	s.running.Add(1)
+	s.mu.Unlock()
+	p := &process{set: s, out: out, drained: make(chan struct{})}
+	defer func() {
+		if err != nil {
+			p.release()
+		}
+	}()
+	if p.cmd, err = s.command(line, env); err != nil {
+		return nil, err
+	}
+	if !unconfined && !s.box.Policy().Off {
+		if p.sandbox, err = s.box.Confine(p.cmd); err != nil {
+			return nil, err
+		}
+	}
+	var w *os.File
+	if p.pipe, w, err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	p.cmd.Stdout, p.cmd.Stderr = w, w
+	if p.group, err = proc.Start(p.cmd); err != nil {
+		return nil, err
+	}
+	go func() {
+		defer close(p.drained)
+		_, _ = io.Copy(out, p.pipe) // it ends with the pipe
+	}()
+	return p, nil
+}
+
+// wait returns when the shell has ended, or been ended with all that it started.
+// What it leaves running goes on until the set is closed.
+func (p *process) wait(ctx context.Context) Result {
+	stop, stopOnClose := context.AfterFunc(ctx, p.group.Close), context.AfterFunc(p.set.closed, p.group.Close)
+	_ = p.cmd.Wait() // the status is in ProcessState
+	cancelled := !stop() || p.set.closed.Err() != nil
+	stopOnClose()
+	if cancelled {
+		p.group.Close()
+	}
+	alive, patience := p.group.Alive(), linger
+	if !alive {
+		patience = time.Second // only a daemon can still hold the pipe
+	}
+	select {
+	case <-p.drained:
+	case <-time.After(patience):
+	}
+	r := p.out.result()
+	p.out.detach()
+	r.Output, r.ExitCode, r.Cancelled = p.set.plain(r.Output), proc.ExitCode(p.cmd.ProcessState), cancelled
+	if !alive {
+		r.guard = p.release()
+		return r
+	}
+	if p.sandbox != nil {
+		r.guard = p.sandbox.Check()
+	}
+	go p.outlive()
+	return r
+}
+
+// outlive looks after what the shell has left running.
+func (p *process) outlive() {
+	for p.set.closed.Err() == nil && p.group.Alive() {
+		select {
+		case <-p.set.closed.Done():
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+	p.group.Close()
+	p.release()
+}
+
+func (p *process) release() (report string) {
+	defer p.set.running.Done()
+	if p.group == nil {
+		if p.pipe != nil {
+			p.pipe.Close()
+		}
+		p.out.close()
+	} else {
+		go func() { // a daemon that writes to a closed pipe would die of it
+			<-p.drained
+			p.pipe.Close()
+			p.out.close()
+		}()
+	}
+	if p.sandbox != nil {
+		report = p.sandbox.Close()
+	}
+	return report
+}
