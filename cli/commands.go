@@ -9,6 +9,8 @@ func (p *program) commands() []*cobra.Command {
 		p.checkCommand(),
 		p.traceCommand(),
 		p.sessionsCommand(),
+		p.taskCommand(),
+		p.workerCommand(),
 		p.knowledgeCommand(),
 		p.memoryCommand(),
 		p.auditCommand(),

@@ -3,8 +3,8 @@
 // events of agents and their children, and carries messages between them.
 //
 // A child that is run from a hook or tool has that agent as its parent. It obeys
-// the parent's guards, and so spends from the same budget; it stops when the
-// parent does; and it has no tool that the parent lacks.
+// the parent's guards and Tool hooks, and so spends from the same budget; it stops
+// when the parent does; and it has no tool that the parent lacks.
 package handoff
 
 import (
@@ -168,6 +168,13 @@ func inherit(c agent.Config, parent *agent.Agent) (agent.Config, error) {
 	if c.Model == nil {
 		c.Model, c.Thinking, c.Retry = up.Model, cmp.Or(c.Thinking, up.Thinking), up.Retry
 	}
+	var hooks []agent.Hook
+	for _, h := range up.Hooks {
+		if h.Tool != nil { // what blocks or redacts a call must not be got round by a handoff
+			hooks = append(hooks, agent.Hook{Tool: h.Tool})
+		}
+	}
+	c.Hooks, c.Sequential = append(hooks, c.Hooks...), c.Sequential || up.Sequential
 	for _, t := range c.Tools {
 		if !slices.ContainsFunc(up.Tools, func(u agent.Tool) bool { return u.Name == t.Name }) {
 			return c, fmt.Errorf("a child may have only tools that its parent has: give the parent %q too", t.Name)

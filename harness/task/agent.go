@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
+
+	"github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/harness/handoff"
@@ -103,7 +107,10 @@ func (j *journal) restoreTools() {
 	})
 }
 
-func (j *journal) nextStep() string { return fmt.Sprint(j.name, " message ", j.messages) }
+// messageStep cannot begin the name of a handler's own step, which is quoted.
+const messageStep = "message "
+
+func (j *journal) nextStep() string { return fmt.Sprint(messageStep, j.messages, " of ", j.name) }
 
 // replay gives the agent the messages that earlier runs saved.
 func (j *journal) replay(ctx context.Context) (all []llm.Message, err error) {
@@ -184,8 +191,24 @@ func journalOf(ctx context.Context) *journal {
 	return nil
 }
 
+// An openCall is a tool call of a Durable agent that is running.
+type openCall struct {
+	id    string
+	asked atomic.Bool // it has met a question with no answer
+}
+
+type callKey struct{}
+
+// callOf returns a blank call outside the tools of a Durable agent.
+func callOf(ctx context.Context) *openCall {
+	if c, ok := ctx.Value(callKey{}).(*openCall); ok && journalOf(ctx) != nil {
+		return c
+	}
+	return &openCall{}
+}
+
 // guardCall is the innermost guard of every agent in a task, so a call that
-// reaches it has been approved, and is about to begin.
+// reaches it is about to begin.
 func guardCall(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
 	j := journalOf(ctx)
 	if j == nil {
@@ -202,7 +225,7 @@ func guardCall(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (age
 		}
 		return o.Result, err
 	}
-	if j.run.steps[began] != nil {
+	if string(j.run.steps[began]) == "true" {
 		return agent.ToolResult{}, errors.New("the outcome of this call is unknown: its worker stopped while it ran. Check whether it took effect before you repeat it")
 	}
 	if len(j.run.questions()) > 0 {
@@ -212,11 +235,16 @@ func guardCall(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (age
 		return agent.ToolResult{}, err
 	}
 	if j.reopened[call.Name] || !slices.ContainsFunc(j.agent.Config().Tools, func(t agent.Tool) bool { return t.Name == call.Name && t.Repeatable }) {
-		if _, err := j.run.save(began, call.Name); err != nil {
+		if _, err := j.run.save(began, true); err != nil {
 			return agent.ToolResult{}, err
 		}
 	}
-	result, err := next(ctx, call)
+	open := &openCall{id: call.ID}
+	result, err := next(context.WithValue(ctx, callKey{}, open), call)
+	if open.asked.Load() {
+		_, err := j.run.save(began, false) // it has done nothing yet
+		return agent.ToolResult{}, errors.Join(ErrWaiting, err)
+	}
 	if (err != nil || result.IsError) && (ctx.Err() != nil || errors.Is(err, ErrWaiting)) {
 		return result, err // cut short, not finished
 	}
@@ -230,17 +258,44 @@ func guardCall(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (age
 	return result, err
 }
 
-// Approve asks whether a tool call of a [Durable] agent may run, for use in a guard.
-// Until [Queue.Answer] says true or false, the error is [ErrWaiting]: return it,
-// and the task waits.
+// Approve asks whether a tool call of a [Durable] agent may go ahead. Until
+// [Queue.Answer] says true or false, the error is [ErrWaiting]: return it, and
+// the call starts over once there is an answer. So a tool asks before it acts.
 //
-// An agent that is not Durable, such as a sub-agent, cannot wait and gets an error.
-func Approve(ctx context.Context, call llm.ToolCall, question any) (bool, error) {
+// An answer holds for one call and one question. A guard passes the call as the
+// question. An agent that is not Durable, such as a sub-agent, gets an error.
+func Approve(ctx context.Context, question any) (bool, error) {
 	j := journalOf(ctx)
 	if j == nil {
-		return false, errors.New("this call needs approval, which a sub-agent in a task cannot wait for: report what is to be done instead")
+		return false, errors.New("a sub-agent in a task cannot wait for approval: report what is to be done instead")
 	}
-	// An answer holds for this one call, with these very arguments.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %s", j.name, call.ID, call.Arguments))
-	return Ask[bool](ctx, fmt.Sprintf("%s-%x", call.Name, sum[:8]), question)
+	data, err := encode("the question", question)
+	if err != nil {
+		return false, err
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %q %s", j.name, callOf(ctx).id, data))
+	return Ask[bool](ctx, fmt.Sprintf("%x", sum[:8]), data)
+}
+
+// Transcript returns the messages that a task's [Durable] agents have saved so far.
+func (q *Queue) Transcript(ctx context.Context, id string) ([]llm.Message, error) {
+	r, err := q.get(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	engine, err := q.engine()
+	if err != nil {
+		return nil, err
+	}
+	all := []llm.Message{}
+	err = readSteps(dbos.From(engine, ctx), r.runIDs(), func(name string, data []byte) error {
+		if !strings.HasPrefix(name, messageStep) {
+			return nil
+		}
+		var messages []llm.Message
+		err := jsonx.Unmarshal(data, &messages)
+		all = append(all, messages...)
+		return err
+	})
+	return all, err
 }

@@ -35,6 +35,15 @@ func runID(key string, run int) string { return key + "." + strconv.Itoa(run) }
 
 func (r *record) runID() string { return runID(r.key, r.run) }
 
+// runIDs returns the ids of all runs so far, in order.
+func (r *record) runIDs() []string {
+	ids := make([]string, r.run)
+	for i := range ids {
+		ids[i] = runID(r.key, i+1)
+	}
+	return ids
+}
+
 func keyOf(runID string) string {
 	key, _, _ := strings.Cut(runID, ".")
 	return key

@@ -112,24 +112,31 @@ func (r *run) handle() (result json.RawMessage, err error) {
 
 // loadSteps reads what earlier runs finished, after making sure that they can add nothing.
 func (r *run) loadSteps() error {
-	var earlier []string
-	for n := 1; n < r.record.run; n++ {
-		earlier = append(earlier, runID(r.record.key, n))
-	}
-	if earlier == nil {
+	earlier := r.record.runIDs()[:r.record.run-1]
+	if len(earlier) == 0 {
 		return nil
 	}
 	if err := dbos.CancelWorkflows(r.worker.launched, earlier); err != nil {
 		return err
 	}
-	for _, id := range earlier {
-		steps, err := dbos.GetWorkflowSteps(r.worker.launched, id, dbos.WithStepsLoadOutput(true))
+	return readSteps(r.worker.launched, earlier, func(name string, data []byte) error {
+		r.steps[name] = data
+		return nil
+	})
+}
+
+// readSteps calls f on the steps of runs, in the order in which they were saved.
+func readSteps(engine dbos.Context, runs []string, f func(name string, data []byte) error) error {
+	for _, id := range runs {
+		steps, err := dbos.GetWorkflowSteps(engine, id, dbos.WithStepsLoadOutput(true))
 		if err != nil {
 			return err
 		}
 		for _, s := range steps {
 			text, _ := s.Output.(string)
-			r.steps[s.StepName] = []byte(text)
+			if err := f(s.StepName, []byte(text)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
@@ -223,6 +230,7 @@ func Ask[T any](ctx context.Context, id string, question any) (answer T, err err
 	}
 	value, err := encode("the question", question)
 	if err == nil {
+		callOf(ctx).asked.Store(true)
 		err = r.ask(Question{id, value})
 	}
 	return *new(T), err

@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/tau/tau/harness/knowledge"
+	"github.com/tau/tau/harness/task"
 	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/resource"
 )
@@ -35,6 +36,7 @@ type App struct {
 	models        models
 	tracer        lazy[trace.TracerProvider]
 	databases     databases
+	tasks         lazy[*task.Queue]
 	knowledgeFile lazy[*knowledge.File]
 }
 

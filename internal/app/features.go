@@ -28,6 +28,7 @@ func features() []feature {
 		// Tools.
 		(*build).addKnowledge,
 		(*build).addBasicTools,
+		(*build).addSubagent,
 
 		// What the model is told.
 		(*build).addSkills,

@@ -1,0 +1,173 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/harness/task"
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/internal/jsonl"
+	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/llm"
+)
+
+// waitingStatus is the exit status of task wait for a task that needs an answer.
+const waitingStatus = 3
+
+// taskCLI is one task command: its flags, and what it works on.
+type taskCLI struct {
+	*program
+	app   *app.App
+	queue *task.Queue
+
+	json, deny, transcript bool
+	id, status, answer     string
+	limit                  int
+	timeout                time.Duration
+}
+
+func (p *program) taskCommand() *cobra.Command {
+	c := &taskCLI{program: p}
+	command := func(use, short string, args cobra.PositionalArgs, run func(context.Context, []string) error) *cobra.Command {
+		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: p.withApp(func(ctx context.Context, a *app.App, args []string) error {
+			principal, err := a.Principal()
+			if err != nil {
+				return err
+			}
+			ctx = access.With(ctx, principal)
+			if err := access.Check(ctx, access.ChatRun); err != nil {
+				return err
+			}
+			if c.queue, err = a.Tasks(ctx); err != nil {
+				return err
+			}
+			c.app = a
+			return run(ctx, args)
+		})}
+		cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
+		return cmd
+	}
+	one := cobra.ExactArgs(1)
+
+	submit := command("submit [@file...] PROMPT", "Queue a prompt, with this folder, model and tools, and print its id", cobra.ArbitraryArgs, c.submit)
+	submit.Flags().StringVar(&c.id, "id", "", "give it this `id`; submitting the same again adds nothing")
+	list := command("list", "List tasks, the newest first", cobra.NoArgs, c.list)
+	list.Flags().StringVar(&c.status, "status", "", "only those of this `status`: pending, running, waiting, completed, failed or cancelled")
+	list.Flags().IntVar(&c.limit, "limit", 100, "at most this `number`")
+	show := command("show ID", "Show a task, with its questions and its log", one, c.show)
+	show.Flags().BoolVar(&c.transcript, "transcript", false, "show the conversation so far too")
+	wait := command("wait ID", "Wait for a task and print its answer; exit with 3 if it needs approval", one, c.wait)
+	wait.Flags().DurationVar(&c.timeout, "timeout", 0, "give up after this `time`, such as 10m")
+	cancel := command("cancel ID", "Stop a task", one, func(ctx context.Context, args []string) error { return c.report(c.queue.Cancel(ctx, args[0])) })
+	retry := command("retry ID", "Go on with a failed or cancelled task", one, func(ctx context.Context, args []string) error { return c.report(c.queue.Retry(ctx, args[0])) })
+	approve := command("approve ID [QUESTION]", "Allow what a task waits for", cobra.RangeArgs(1, 2), c.approve)
+	approve.Flags().BoolVar(&c.deny, "deny", false, "refuse it instead")
+	approve.Flags().StringVar(&c.answer, "answer", "", "answer with this `JSON`, where yes or no will not do")
+	approve.MarkFlagsMutuallyExclusive("deny", "answer")
+	return parent("task", "Queue prompts that survive a crash, for tau worker to run", submit, list, show, wait, cancel, retry, approve)
+}
+
+func (p *program) workerCommand() *cobra.Command {
+	var c task.Config
+	cmd := &cobra.Command{
+		Use: "worker", Short: "Run queued tasks until stopped", Args: cobra.NoArgs,
+		RunE: p.withApp(func(ctx context.Context, a *app.App, _ []string) error {
+			if c.Concurrency < 1 || c.MaxAttempts < 1 {
+				return errors.New("--concurrency and --max-attempts must be 1 or more")
+			}
+			c.Log = slog.New(slog.NewTextHandler(p.stderr, nil))
+			return a.Work(ctx, c)
+		}),
+	}
+	cmd.Flags().IntVar(&c.Concurrency, "concurrency", 4, "run this `number` of tasks at once")
+	cmd.Flags().IntVar(&c.MaxAttempts, "max-attempts", 5, "fail a task that has lost this `number` of workers")
+	return cmd
+}
+
+func (c *taskCLI) submit(ctx context.Context, args []string) error {
+	prompts, err := c.prompts(ctx, c.app, args)
+	if err != nil {
+		return err
+	}
+	if len(prompts) != 1 {
+		return errors.New(`a task takes one prompt, in quotes: tau task submit "Fix the failing test"`)
+	}
+	s, err := c.app.NewSession(ctx, app.Front{Mode: app.Check}) // a bad flag fails here, and not on the worker
+	if err == nil {
+		err = s.Close()
+	}
+	if err != nil {
+		return err
+	}
+	if c.options.APIKey != "" {
+		c.warn(errors.New("a task stores no key: give --api-key to tau worker"))
+	}
+	t, err := c.app.SubmitPrompt(ctx, c.id, "", prompts[0])
+	if err != nil || c.json {
+		return c.report(t, err)
+	}
+	return c.println(t.ID)
+}
+
+func (c *taskCLI) report(t task.Task, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case c.json:
+		return jsonl.NewWriter(c.stdout).Value(t)
+	}
+	return c.println(fmt.Sprintf("%s is %s", t.ID, t.Status))
+}
+
+func (c *taskCLI) approve(ctx context.Context, args []string) error {
+	var answer any = !c.deny
+	if c.answer != "" {
+		if answer = json.RawMessage(c.answer); !json.Valid([]byte(c.answer)) {
+			return errors.New(`--answer takes JSON: put text in double quotes, as in --answer '"yes"'`)
+		}
+	}
+	return c.report(c.queue.Answer(ctx, args[0], append(args, "")[1], answer))
+}
+
+func (c *taskCLI) wait(ctx context.Context, args []string) error {
+	if c.timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.timeout)
+		defer cancel()
+	}
+	t, err := c.queue.Wait(ctx, args[0])
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && err != nil {
+		return fmt.Errorf("task %s has not ended after %v: see tau task show, and that tau worker is running", args[0], c.timeout)
+	}
+	if err != nil {
+		return err
+	}
+	if c.json {
+		err = c.report(t, nil)
+	} else if t.Status == task.Completed {
+		err = c.println(answerOf(t))
+	} else {
+		err = c.showQuestions(t)
+	}
+	var answer app.TaskAnswer
+	switch {
+	case err != nil:
+		return err
+	case t.Status == task.Waiting:
+		return exitError{waitingStatus, fmt.Errorf("task %s waits: answer with tau task approve [--deny] %[1]s %s", t.ID, t.Questions[0].ID)}
+	case t.Status == task.Failed:
+		return fmt.Errorf("task %s failed: %s", t.ID, t.Error)
+	case t.Status == task.Cancelled:
+		return fmt.Errorf("task %s was cancelled", t.ID)
+	case jsonx.Unmarshal(t.Result, &answer) == nil && answer.StopReason == llm.StopLength:
+		return errors.New("the answer is cut off at the model's output limit: ask for less")
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tau/tau/harness/task"
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/internal/jsonl"
+	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/tools/sandbox"
+)
+
+func (c *taskCLI) list(ctx context.Context, _ []string) error {
+	tasks, err := c.queue.List(ctx, task.Filter{Status: task.Status(strings.ToLower(c.status)), Limit: c.limit})
+	switch {
+	case err != nil:
+		return err
+	case c.json:
+		return jsonl.NewWriter(c.stdout).Value(tasks)
+	case len(tasks) == 0:
+		return c.println("There are no such tasks.")
+	}
+	rows := [][]string{{"ID", "STATUS", "CHANGED", "TASK"}}
+	for _, t := range tasks {
+		rows = append(rows, []string{t.ID, string(t.Status), t.Updated.Local().Format(time.DateTime), fmt.Sprintf("%.60s", promptOf(t).Prompt)})
+	}
+	return c.table(rows...)
+}
+
+// promptOf stands the kind and payload in for the prompt of a task that a program submitted.
+func promptOf(t task.Task) (p app.TaskPrompt) {
+	if t.Kind != app.PromptKind || jsonx.Unmarshal(t.Payload, &p) != nil {
+		return app.TaskPrompt{Prompt: t.Kind + " " + string(t.Payload)}
+	}
+	return p
+}
+
+func answerOf(t task.Task) string {
+	var answer app.TaskAnswer
+	if t.Kind != app.PromptKind || jsonx.Unmarshal(t.Result, &answer) != nil {
+		return string(t.Result)
+	}
+	return answer.Text
+}
+
+func (c *taskCLI) show(ctx context.Context, args []string) (err error) {
+	var t struct {
+		task.Task
+		Events     []task.Event  `json:"events"`
+		Transcript []llm.Message `json:"transcript,omitzero"`
+	}
+	if t.Task, err = c.queue.Get(ctx, args[0]); err == nil {
+		t.Events, err = c.queue.Events(ctx, args[0])
+	}
+	if err == nil && c.transcript {
+		t.Transcript, err = c.queue.Transcript(ctx, args[0])
+	}
+	if err != nil {
+		return err
+	}
+	if c.json {
+		return jsonl.NewWriter(c.stdout).Value(t)
+	}
+
+	p := promptOf(t.Task)
+	rows := slices.DeleteFunc([][]string{
+		{"id", t.ID}, {"status", string(t.Status)}, {"error", t.Error}, {"task", fmt.Sprintf("%.500s", p.Prompt)},
+		{"folder", p.Dir}, {"model", p.Model}, {"submitter", t.Principal.Subject},
+	}, func(row []string) bool { return row[1] == "" })
+	for _, e := range t.Events {
+		rows = append(rows, []string{e.Type, fmt.Sprintf("%s %s%s %.100s", e.Time.Local().Format(time.DateTime), e.WorkerID, e.Subject, []byte(e.Data))})
+	}
+	if err := c.table(rows...); err != nil {
+		return err
+	}
+	var b strings.Builder
+	for _, m := range t.Transcript {
+		fmt.Fprintf(&b, "\n[%s] %s\n", m.Role, m.Text())
+		for _, call := range m.ToolCalls() {
+			fmt.Fprintf(&b, "%s %s\n", call.Name, call.Arguments)
+		}
+	}
+	if t.Status == task.Completed && !c.transcript {
+		b.WriteString("\n" + answerOf(t.Task))
+	}
+	if b.Len() > 0 {
+		if err := c.println(strings.TrimSuffix(b.String(), "\n")); err != nil {
+			return err
+		}
+	}
+	return c.showQuestions(t.Task)
+}
+
+// showQuestions prints each question whole, since it is what the user approves.
+func (c *taskCLI) showQuestions(t task.Task) error {
+	for _, q := range t.Questions {
+		text := string(q.Value)
+		var r sandbox.Request
+		if t.Kind == app.PromptKind && jsonx.Unmarshal(q.Value, &r) == nil {
+			text = fmt.Sprintf("%s\nIt asks because %s.\n%s", r.Title(), r.Reason, r.Detail())
+		}
+		if err := c.println(fmt.Sprintf("\nQuestion %s: %s", q.ID, text)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
