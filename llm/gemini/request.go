@@ -33,7 +33,7 @@ func (a *api) Encode(b *wire.Body, req llm.Request) error {
 	}
 	j = j.Raw("}")
 	if req.System != "" {
-		j = j.Str(`,"systemInstruction":{"parts":[{"text":`, req.System).Raw("}]}")
+		j = j.Str(`,"systemInstruction":{"role":"user","parts":[{"text":`, req.System).Raw("}]}")
 	}
 	if len(req.Tools) > 0 {
 		tools, err := a.tools.List(req.Tools)

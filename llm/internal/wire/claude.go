@@ -51,6 +51,11 @@ func (b Budgets) Of(l llm.Level) int {
 	return 24576
 }
 
+// alwaysThinks reports whether a Claude model refuses to have thinking disabled.
+func alwaysThinks(id string) bool {
+	return containsAny(id, "fable", "mythos") || Version(id, "claude") >= 55 && !containsAny(id, "haiku")
+}
+
 // ClaudeThinking returns Claude's "thinking" setting for a request, the effort
 // that goes with an adaptive one, and an output limit that leaves room to answer.
 func ClaudeThinking(m llm.Info, req llm.Request, adaptive bool, budgets Budgets) (thinking JSON, effort string, maxTokens int) {
@@ -58,6 +63,8 @@ func ClaudeThinking(m llm.Info, req llm.Request, adaptive bool, budgets Budgets)
 	switch {
 	case !m.Reasoning:
 		return nil, "", maxTokens
+	case req.Thinking == llm.LevelOff && adaptive && alwaysThinks(m.ID):
+		return JSON(`{"type":"adaptive"}`), "low", maxTokens
 	case req.Thinking == llm.LevelOff:
 		return JSON(`{"type":"disabled"}`), "", maxTokens
 	case adaptive:

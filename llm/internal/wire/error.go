@@ -73,9 +73,16 @@ func Classify(status int, code, body string) *llm.Error {
 				e.Code, labels = cmp.Or(e.Code, label), labels+" "+label
 			}
 		}
-		e.RetryAfter, _ = time.ParseDuration(v.Get("details.#(retryDelay).retryDelay").Str) // Google's, if there is one
+		// Google words a spent quota and a busy minute alike, and tells them apart in details.
+		details := v.Get("details")
+		if !strings.Contains(details.Raw, "PerDay") {
+			e.RetryAfter, _ = time.ParseDuration(details.Get("#(retryDelay).retryDelay").Str) // zero if there is none
+		}
 	}
 	e.Kind = kind(status, e.Code, strings.ToLower(strings.ReplaceAll(labels, "_", "")), strings.ToLower(e.Message))
+	if e.Kind == llm.ErrRateLimit && e.RetryAfter == 0 && containsAny(strings.ToLower(e.Message), "exceeded your current quota", "insufficient_quota") {
+		e.Kind = llm.ErrQuota
+	}
 	return e
 }
 
@@ -101,7 +108,7 @@ func kind(status int, code, labels, text string) llm.ErrorKind {
 	switch {
 	case status == http.StatusPaymentRequired, containsAny(labels, "insufficientquota", "billing", "usagelimit", "exceededcurrentquota"),
 		status < 500 && containsAny(text, "credit balance", "insufficient balance", "insufficient credit", "out of credit", "usage limit", "spending limit", "spend limit"),
-		throttled && containsAny(text, "limit: 0", "per day", "monthly", "daily"):
+		throttled && containsAny(text, "limit: 0", "per day", "per-day", "monthly", "daily"):
 		return llm.ErrQuota
 	case status == http.StatusUnauthorized, status == http.StatusForbidden && !throttled,
 		containsAny(labels, "authentication", "permission", "accessdenied", "invalidapikey"), containsAny(text, "api key not valid"):
@@ -128,7 +135,8 @@ func overflows(text string) bool {
 		return false
 	}
 	return containsAny(text, "context window", "context length", "context size", "context limit", "reduce the length", "maximum prompt length", "range of input length") ||
-		containsAny(text, "prompt", "input", "request", "messages") && containsAny(text, "too long", "too many tokens") && !containsAny(text, "string too long", "array too long") ||
+		containsAny(text, "prompt", "input", "request", "messages") && containsAny(text, "is too long", "are too long", "too many tokens") ||
+		containsAny(text, "prompt too long", "input too long", "messages too long") ||
 		containsAny(text, "token count", "token limit", "input length", "input tokens", "prompt length", "prompt tokens", "prompt exceeds") && containsAny(text, "exceed", "too many", "longer than")
 }
 
