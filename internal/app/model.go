@@ -26,7 +26,11 @@ type models struct {
 // Catalog returns the providers and their keys.
 func (a *App) Catalog() (*catalog.Catalog, error) {
 	return a.models.catalog.get(func() (*catalog.Catalog, error) {
-		c, err := catalog.Load(catalog.Config{Dir: a.Folders.Agent, Getenv: a.Env.Get, IdleTimeout: time.Duration(a.Settings.HTTPIdleTimeout)})
+		c, err := catalog.Load(catalog.Config{
+			Dir: a.Folders.Agent, Getenv: a.Env.Get,
+			IdleTimeout: time.Duration(a.Settings.HTTPIdleTimeout), ThinkingBudgets: a.Settings.ThinkingBudgets,
+		})
+		a.Warn(c.Warnings()...)
 		c.SetOffline(a.Options.Offline)
 		return c, err
 	})

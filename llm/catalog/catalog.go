@@ -32,12 +32,15 @@ type Config struct {
 	// IdleTimeout is how long a provider may stay silent. The default is five
 	// minutes, and negative means for ever.
 	IdleTimeout time.Duration
+	// ThinkingBudgets replaces the tokens that each level stands for.
+	ThinkingBudgets map[llm.Level]int
 }
 
 // A Catalog is a set of providers. It is safe for concurrent use.
 type Catalog struct {
-	config  Config
-	offline atomic.Bool
+	config   Config
+	offline  atomic.Bool
+	warnings []error
 
 	mu        sync.Mutex
 	providers []*provider // those that the user configured come first
@@ -97,6 +100,9 @@ func (c *Catalog) Model(ctx context.Context, provider, pattern string) (llm.Mode
 	}
 	return c.Open(e), nil
 }
+
+// Warnings names the fields of models.json that tau does not know.
+func (c *Catalog) Warnings() []error { return c.warnings }
 
 // SetOffline keeps lookups from asking servers for their models.
 func (c *Catalog) SetOffline(offline bool) { c.offline.Store(offline) }

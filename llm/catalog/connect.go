@@ -19,14 +19,14 @@ import (
 
 // connect makes the client of e's wire API.
 func (c *Catalog) connect(p *provider, e Entry, auth authority, level llm.Level) (llm.Model, error) {
-	http, idle, getenv := c.config.HTTPClient, c.config.IdleTimeout, c.getenv(p)
+	http, idle, budgets, getenv := c.config.HTTPClient, c.config.IdleTimeout, c.config.ThinkingBudgets, c.getenv(p)
 	switch e.API {
 	case apiAnthropic:
 		compat, err := overlay(anthropic.DefaultCompat(e.Info), e.compat)
-		return anthropic.New(anthropic.Config{Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle, Compat: compat}), err
+		return anthropic.New(anthropic.Config{Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle, ThinkingBudgets: budgets, Compat: compat}), err
 	case apiChat, apiResponses, apiAzure:
 		compat, err := overlay(openai.DefaultCompat(e.Info), e.compat)
-		config := openai.Config{Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle, Compat: compat, Extra: map[string]any{}}
+		config := openai.Config{Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle, ThinkingBudgets: budgets, Compat: compat, Extra: map[string]any{}}
 		for name, value := range merged(e.sampling, e.levelSampling[level]) {
 			config.Extra[name] = value
 		}
@@ -40,7 +40,7 @@ func (c *Catalog) connect(p *provider, e Entry, auth authority, level llm.Level)
 		}
 		return openai.NewResponses(config), err
 	case apiGemini, apiVertex:
-		config := gemini.Config{Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle}
+		config := gemini.Config{Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle, ThinkingBudgets: budgets}
 		if project := getenv("GOOGLE_CLOUD_PROJECT"); e.API == apiVertex && auth.key == "" && project != "" {
 			config.Model.BaseURL = cmp.Or(e.BaseURL, gemini.VertexURL(project, getenv("GOOGLE_CLOUD_LOCATION")))
 			config.Token = func(ctx context.Context) (string, error) {
@@ -50,7 +50,7 @@ func (c *Catalog) connect(p *provider, e Entry, auth authority, level llm.Level)
 		return gemini.New(config), nil
 	case apiBedrock:
 		return bedrock.New(bedrock.Config{
-			Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle,
+			Model: e.Info, APIKey: auth.key, Headers: auth.headers, HTTPClient: http, IdleTimeout: idle, ThinkingBudgets: budgets,
 			Region:      cmp.Or(getenv("AWS_REGION"), getenv("AWS_DEFAULT_REGION")),
 			Credentials: func(ctx context.Context) (bedrock.Credentials, error) { return c.awsCredentials(ctx, p) },
 		}), nil

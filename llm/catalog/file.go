@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -26,6 +27,7 @@ type providerFile struct {
 	Compat     object               `json:"compat"`
 	Models     []modelFile          `json:"models"`
 	Overrides  map[string]modelFile `json:"modelOverrides"`
+	Unknown    object               `json:",embed"`
 }
 
 type object = map[string]jsontext.Value
@@ -52,20 +54,52 @@ type modelFile struct {
 	Compat        object               `json:"compat"`
 	Sampling      object               `json:"samplingParams"`
 	LevelSampling map[llm.Level]object `json:"samplingParamsByThinkingLevel"`
+	Unknown       object               `json:",embed"`
 }
 
 func (c *Catalog) readModels() error {
 	var file struct {
 		Providers map[string]providerFile `json:"providers"`
+		Unknown   object                  `json:",embed"`
 	}
 	path := c.path("models.json")
 	if err := textfile.ReadJSON(path, &file); err != nil {
 		return err
 	}
+	faults := []error{c.checkFields("the file", file.Unknown, file)}
 	for _, id := range slices.Sorted(maps.Keys(file.Providers)) {
-		if err := c.define(id, file.Providers[id]); err != nil {
-			return &textfile.Error{Path: path, Err: err}
+		p := file.Providers[id]
+		faults = append(faults, c.checkFields("provider "+id, p.Unknown, p))
+		for _, m := range slices.AppendSeq(slices.Clone(p.Models), maps.Values(p.Overrides)) {
+			faults = append(faults, c.checkFields("a model of "+id, m.Unknown, m))
 		}
+		faults = append(faults, c.define(id, p))
+	}
+	if err := errors.Join(faults...); err != nil {
+		return &textfile.Error{Path: path, Err: err}
+	}
+	return nil
+}
+
+// checkFields refuses a misspelled field, since without its "baseUrl" a request
+// would go elsewhere. It warns of other fields that neither tau nor pi has.
+func (c *Catalog) checkFields(where string, unknown object, form any) error {
+	var known []string
+	for field := range reflect.TypeOf(form).Fields() {
+		if name := field.Tag.Get("json"); name[0] != ',' {
+			known = append(known, name)
+		}
+	}
+	unused := []string{"$schema", "name", "oauth", "imageModelOverrides", "classifierModelOverrides", "inputLimits", "promptCache", "output"}
+	for _, name := range slices.Sorted(maps.Keys(unknown)) {
+		if slices.Contains(unused, name) {
+			continue
+		}
+		err := fmt.Errorf("%s has the unknown field %q%s", where, name, suggest.Hint(name, known))
+		if suggest.Nearest(name, known) != "" {
+			return err
+		}
+		c.warnings = append(c.warnings, &textfile.Error{Path: c.path("models.json"), Err: err})
 	}
 	return nil
 }

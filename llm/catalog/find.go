@@ -114,6 +114,11 @@ func (c *Catalog) findIn(ctx context.Context, p *provider, name string) (Entry, 
 	if found := fuzzy(entries, name); len(found) > 0 {
 		return found[0], nil
 	}
+	if base, word, _ := strings.Cut(name, ":"); len(word) > 2 && !p.local && len(fuzzy(entries, base)) > 0 {
+		if hint := suggest.Hint(word, strings.Fields("off minimal low medium high xhigh max")); hint != "" {
+			return Entry{}, fmt.Errorf("unknown thinking level %q%s", word, hint)
+		}
+	}
 	e := c.entry(p, llm.Info{ID: name}, modelFile{})
 	if p.api != apiChat && !p.custom { // these vendors' new models all see and think
 		e = c.entry(p, llm.Info{ID: name, Reasoning: true, Input: []string{"text", "image"}}, modelFile{})

@@ -24,6 +24,10 @@ type credential struct {
 func (c *Catalog) readAuth() error {
 	var stored map[string]credential
 	if err := textfile.ReadJSON(c.path("auth.json"), &stored); err != nil {
+		if e, ok := errors.AsType[*textfile.Error](err); ok && e.Line > 0 && !errors.Is(e, textfile.ErrEncoding) {
+			// The parser's own words may quote a key.
+			e.Err = errors.New(`write valid JSON, such as {"anthropic": {"type": "api_key", "key": "..."}}`)
+		}
 		return err
 	}
 	c.mu.Lock()
