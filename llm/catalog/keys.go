@@ -266,7 +266,9 @@ func (c *Catalog) authorise(ctx context.Context, p *provider, e Entry) (authorit
 		return authority{}, err
 	}
 	a := authority{key, map[string]string{}}
-	if key != "" && (p.file.AuthHeader || strings.HasPrefix(c.source(p).variable, "ANTHROPIC_AUTH_TOKEN")) {
+	if strings.HasPrefix(c.source(p).variable, "ANTHROPIC_AUTH_TOKEN") {
+		a.key, a.headers["Authorization"] = "", "Bearer "+key // a token, which is refused as a key
+	} else if key != "" && p.file.AuthHeader {
 		a.headers["Authorization"] = "Bearer " + key
 	}
 	for name, text := range e.headers {
