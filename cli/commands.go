@@ -7,6 +7,7 @@ func (p *program) commands() []*cobra.Command {
 	return []*cobra.Command{
 		p.authCommand(),
 		p.checkCommand(),
+		p.undoCommand(),
 		p.traceCommand(),
 		p.sessionsCommand(),
 		p.taskCommand(),

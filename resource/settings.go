@@ -25,6 +25,10 @@ type Settings struct {
 	ShellPath          string   `json:"shellPath"`
 	ShellCommandPrefix string   `json:"shellCommandPrefix"`
 
+	Sandbox     SandboxSettings `json:"sandbox"`
+	Permissions Permissions     `json:"permissions"`
+	Checkpoints *bool           `json:"checkpoints"`
+
 	SessionDir    string             `json:"sessionDir"`
 	Compaction    CompactionSettings `json:"compaction"`
 	BranchSummary struct {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/tools/sandbox"
+	"github.com/tau/tau/tools/undo"
 )
 
 const (
@@ -76,6 +77,9 @@ func (s *Set) bash(ctx context.Context, r sandbox.Request, in bashArgs) (_ agent
 		timeout = defaultTimeout
 	}
 
+	if p := s.box.Policy(); (!p.ReadOnly || len(p.AllowWrite) > 0) && !sandbox.OnlyLooks(in.Command) {
+		defer undo.Watch(ctx)()
+	}
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	out := s.newOutput()

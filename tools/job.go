@@ -64,6 +64,9 @@ func (s *Set) background(ctx context.Context, in bashArgs, env []string, timeout
 		}
 		how = fmt.Sprintf("It is stopped after %v.", timeout)
 	}
+	if how += " You will be told when it ends."; s.config.Wake == nil {
+		how += " It may not outlast your final answer, so if you need its result, wait for it."
+	}
 	starter := agent.From(ctx)
 	go func() {
 		defer stop()
@@ -84,7 +87,7 @@ func (s *Set) background(ctx context.Context, in bashArgs, env []string, timeout
 			starter.Steer(llm.User(news))
 		}
 	}()
-	return agent.TextResult(fmt.Sprintf("Started background job %d. Its output goes to %s\n%s You will be told when it ends.", job.PID, job.Log, how)), nil
+	return agent.TextResult(fmt.Sprintf("Started background job %d. Its output goes to %s\n%s", job.PID, job.Log, how)), nil
 }
 
 func (s *Set) news(job *Job, r Result, unconfined bool, cause error) string {

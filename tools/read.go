@@ -26,8 +26,12 @@ type readArgs struct {
 
 // Read returns the tool that shows a text file, a page at a time, or an image.
 func (s *Set) Read() agent.Tool {
+	where := ""
+	if s.box.Policy().Confined {
+		where = " Tools see only the workspace, " + s.box.Dir() + ", and relative paths start there."
+	}
 	t := define(s, "read",
-		"Read a text file, or view an image (PNG, JPEG, GIF, WebP, BMP). Shows up to 2000 lines or 50 KB, and says how to go on. Prefer it to cat or sed.",
+		"Read a text file, or view an image (PNG, JPEG, GIF, WebP, BMP). Shows up to 2000 lines or 50 KB, and says how to go on. Prefer it to cat or sed."+where,
 		`{"type":"object","required":["path"],"properties":{"path":{"type":"string","description":"Relative or absolute"},`+
 			`"offset":{"type":"integer","description":"First line to show, from 1"},"limit":{"type":"integer","description":"Most lines to show"}}}`,
 		s.read)

@@ -78,7 +78,7 @@ func (s *Set) run(ctx context.Context, command string, unconfined bool, env []st
 }
 
 func (s *Set) plain(text string) string {
-	return s.redactor().Replace(termtext.Clean(strings.ToValidUTF8(text, "?")))
+	return s.config.Policy.Redact(termtext.Clean(strings.ToValidUTF8(text, "?")))
 }
 
 func (s *Set) newOutput() *output {

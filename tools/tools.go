@@ -51,10 +51,9 @@ type Config struct {
 // A Set is the tools of one project, and the processes and temp files that they have made.
 // It is safe for concurrent use.
 type Set struct {
-	config   Config
-	box      *sandbox.Box
-	redactor func() *strings.Replacer
-	shell    func() (string, error)
+	config Config
+	box    *sandbox.Box
+	shell  func() (string, error)
 
 	closed  context.Context
 	close   context.CancelFunc
@@ -65,7 +64,7 @@ type Set struct {
 
 // New returns a set of tools. It starts nothing.
 func New(c Config) *Set {
-	s := &Set{config: c, box: sandbox.New(cmp.Or(c.Dir, "."), c.Policy, c.Approver), redactor: c.Policy.Redactor}
+	s := &Set{config: c, box: sandbox.New(cmp.Or(c.Dir, "."), c.Policy, c.Approver)}
 	s.shell = sync.OnceValues(s.findShell)
 	s.closed, s.close = context.WithCancel(context.Background())
 	return s
@@ -125,7 +124,7 @@ func define[In any](s *Set, name, description, schema string, run func(context.C
 		result, err := run(ctx, sandbox.Request{Tool: name, CallID: call.ID}, in)
 		for i, part := range result.Content {
 			if t, ok := part.(llm.Text); ok {
-				result.Content[i] = llm.Text{Text: s.redactor().Replace(t.Text)}
+				result.Content[i] = llm.Text{Text: s.config.Policy.Redact(t.Text)}
 			}
 		}
 		return result, err

@@ -14,6 +14,7 @@ import (
 	"github.com/tau/tau/internal/diff"
 	"github.com/tau/tau/internal/nolink"
 	"github.com/tau/tau/tools/sandbox"
+	"github.com/tau/tau/tools/undo"
 )
 
 // maxEdited is the size of the largest file that edit and write replace.
@@ -70,7 +71,7 @@ func (s *Set) change(ctx context.Context, r sandbox.Request, given string, creat
 		if err != nil {
 			return err
 		}
-		if bytes.Contains(after, []byte(sandbox.Redacted)) && strings.Count(s.redactor().Replace(string(before)), sandbox.Redacted) > bytes.Count(before, []byte(sandbox.Redacted)) {
+		if bytes.Contains(after, []byte(sandbox.Redacted)) && strings.Count(s.config.Policy.Redact(string(before)), sandbox.Redacted) > bytes.Count(before, []byte(sandbox.Redacted)) {
 			return fmt.Errorf("%s holds a key that you were shown as %s, and this would overwrite it: edit around that line", given, sandbox.Redacted)
 		}
 		if err := s.box.AdmitWrite(ctx, r, func() string { return s.diff(given, before, after) }); err != nil {
@@ -80,7 +81,9 @@ func (s *Set) change(ctx context.Context, r sandbox.Request, given string, creat
 		now, err := load()
 		if err = errors.Join(err, ctx.Err()); err == nil && bytes.Equal(now, before) {
 			done = true
-			s.box.Exempt(func() { err = nolink.WriteFile(r.Path, after) })
+			s.box.Exempt(func() {
+				err = undo.Write(ctx, r.Path, before, after, func() error { return nolink.WriteFile(r.Path, after) })
+			})
 		}
 		if saving.Unlock(); err != nil {
 			return err
@@ -96,5 +99,5 @@ func (s *Set) diff(path string, before, after []byte) string {
 		}
 		return string(data)
 	}
-	return s.redactor().Replace(legible(diff.Unified(path, text(before), text(after))))
+	return s.config.Policy.Redact(legible(diff.Unified(path, text(before), text(after))))
 }

@@ -26,6 +26,8 @@ func features() []feature {
 		(*build).addTracing,
 
 		// Tools.
+		(*build).addTools,
+		(*build).addUndo,
 		(*build).addKnowledge,
 		(*build).addBasicTools,
 		(*build).addSubagent,

@@ -10,7 +10,9 @@ import (
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/extension"
 	"github.com/tau/tau/session"
+	"github.com/tau/tau/tools"
 	"github.com/tau/tau/tools/sandbox"
+	"github.com/tau/tau/tools/undo"
 )
 
 // A Mode names a front end.
@@ -50,6 +52,9 @@ type Session struct {
 	App   *App
 	Front Front
 	Tools *Toolbox
+	// Workbench has the built-in tools' policy and jobs, and Checkpoints what they changed.
+	Workbench   *tools.Set
+	Checkpoints *undo.Store
 	// Host is what slash commands and extensions see of this session.
 	Host *extension.Host
 	// Facts say what the session is made of, for tau check.

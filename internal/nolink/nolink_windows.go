@@ -44,4 +44,12 @@ func replaceOpen(f *os.File, replace func() error) error {
 
 func inPlaceOnly(error) bool { return false }
 
-func changeTime(info fs.FileInfo) int64 { return info.ModTime().UnixNano() }
+// Lstamp returns the stamp of a file, or of a link itself.
+func Lstamp(path string) (Stamp, error) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return Stamp{}, err
+	}
+	modified := info.ModTime().UnixNano()
+	return Stamp{Size: info.Size(), Modified: modified, Changed: modified, Mode: info.Mode()}.settle(), nil
+}

@@ -1,9 +1,6 @@
 package nolink
 
 import (
-	"io/fs"
-	"syscall"
-
 	"golang.org/x/sys/unix"
 )
 
@@ -11,5 +8,3 @@ import (
 func OpenFD(path string, flags int) (int, error) {
 	return unix.Open(path, flags|unix.O_NOFOLLOW_ANY|unix.O_CLOEXEC, 0)
 }
-
-func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctimespec.Nano() }

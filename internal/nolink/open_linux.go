@@ -2,8 +2,6 @@ package nolink
 
 import (
 	"errors"
-	"io/fs"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,5 +19,3 @@ func OpenFD(path string, flags int) (int, error) {
 		}
 	}
 }
-
-func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }

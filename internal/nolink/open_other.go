@@ -3,7 +3,6 @@
 package nolink
 
 import (
-	"io/fs"
 	"syscall"
 )
 
@@ -11,5 +10,3 @@ import (
 func OpenFD(path string, flags int) (int, error) {
 	return syscall.Open(path, flags|syscall.O_NOFOLLOW|syscall.O_CLOEXEC, 0)
 }
-
-func changeTime(info fs.FileInfo) int64 { return info.ModTime().UnixNano() }

@@ -10,15 +10,11 @@ type Stamp struct {
 	Size     int64
 	Modified int64 // nanoseconds
 	Changed  int64 // nanoseconds; no program can set it back
+	Inode    uint64
 	Mode     fs.FileMode
 	// Settled is false for a file so fresh that another change could fall in the
 	// same tick of the file system's clock, and leave the stamp as it is.
 	Settled bool
-}
-
-// StampOf returns the stamp of a file.
-func StampOf(info fs.FileInfo) Stamp {
-	return Stamp{Size: info.Size(), Modified: info.ModTime().UnixNano(), Changed: changeTime(info), Mode: info.Mode()}.settle()
 }
 
 func (s Stamp) settle() Stamp {

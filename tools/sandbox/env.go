@@ -13,8 +13,8 @@ const Redacted = "[REDACTED]"
 const minKey = 12
 
 var (
-	keySuffixes = []string{"_API_KEY", "_APIKEY", "_API_KEY_FILE", "_OAUTH_TOKEN"}
-	keyNames    = []string{"ANTHROPIC_AUTH_TOKEN", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN", "COPILOT_GITHUB_TOKEN", "AGENT_AUDIT_KEY"}
+	keySuffixes = []string{"_API_KEY", "_APIKEY", "_OAUTH_TOKEN"}
+	keyNames    = []string{"ANTHROPIC_AUTH_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "HF_TOKEN", "COPILOT_GITHUB_TOKEN", "AGENT_AUDIT_KEY"}
 	// workspaceEnv is all that a workspace's commands inherit: a server's environment is no tenant's business.
 	workspaceEnv = []string{"PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "TERM"}
 )
@@ -28,13 +28,13 @@ func (p Policy) Environ() []string {
 		if slices.Contains(p.PassEnv, name) {
 			return false
 		}
-		return p.Confined && !slices.Contains(workspaceEnv, name) || isKeyName(name) ||
+		return p.Confined && !slices.Contains(workspaceEnv, name) || isKeyName(name) || slices.Contains(p.HideEnv, name) ||
 			slices.ContainsFunc(keys, func(key string) bool { return strings.Contains(value, key) })
 	})
 }
 
-// Redactor returns a replacer that blanks p.Keys, and the keys that [Policy.Environ] holds back.
-func (p Policy) Redactor() *strings.Replacer {
+// Redact blanks p.Keys in text, and the values of variables that are named like a key.
+func (p Policy) Redact(text string) string {
 	keys := p.keys()
 	for _, entry := range os.Environ() {
 		name, value, _ := strings.Cut(entry, "=")
@@ -42,11 +42,10 @@ func (p Policy) Redactor() *strings.Replacer {
 			keys = append(keys, value)
 		}
 	}
-	var pairs []string
 	for _, key := range keys {
-		pairs = append(pairs, key, Redacted)
+		text = strings.ReplaceAll(text, key, Redacted)
 	}
-	return strings.NewReplacer(pairs...)
+	return text
 }
 
 func (p Policy) keys() []string {
@@ -57,6 +56,6 @@ func (p Policy) keys() []string {
 }
 
 func isKeyName(name string) bool {
-	name = strings.ToUpper(name)
+	name = strings.TrimSuffix(strings.ToUpper(name), "_FILE")
 	return slices.Contains(keyNames, name) || slices.ContainsFunc(keySuffixes, func(s string) bool { return strings.HasSuffix(name, s) })
 }

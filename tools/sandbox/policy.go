@@ -49,8 +49,9 @@ type Policy struct {
 	// Keys returns secret values. A variable that holds one is not passed to
 	// commands, and they are blanked in what commands print.
 	Keys func() []string
-	// PassEnv names variables that commands get though they look like keys.
-	PassEnv []string
+	// HideEnv names more variables to keep from commands. PassEnv names some that
+	// they get though they look like keys.
+	HideEnv, PassEnv []string
 
 	Rules Rules
 }

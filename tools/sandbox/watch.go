@@ -41,6 +41,7 @@ type entry struct {
 
 func (e entry) equal(other entry) bool {
 	if e.err != nil || other.err != nil {
+		e.stamp.Settled = other.stamp.Settled
 		return e.stamp == other.stamp
 	}
 	return e.mode == other.mode && bytes.Equal(e.data, other.data)
@@ -81,21 +82,21 @@ func (w *watch) look() snapshot {
 	s := snapshot{}
 	var add func(path string, deep bool)
 	add = func(path string, deep bool) {
-		info, err := os.Lstat(path)
-		if err != nil || !deep && info.IsDir() || strings.HasSuffix(path, ".sample") && info.Mode().IsRegular() {
+		stamp, err := nolink.Lstamp(path)
+		if err != nil || !deep && stamp.Mode.IsDir() || strings.HasSuffix(path, ".sample") && stamp.Mode.IsRegular() {
 			return
 		}
-		e := entry{mode: info.Mode(), stamp: nolink.StampOf(info)}
+		e := entry{mode: stamp.Mode, stamp: stamp}
 		if old, ok := w.want[path]; ok && old.stamp == e.stamp && e.stamp.Settled {
 			e = old
-		} else if info.Mode()&fs.ModeSymlink != 0 {
+		} else if e.mode&fs.ModeSymlink != 0 {
 			var target string
 			target, e.err = os.Readlink(path)
 			e.data = []byte(target)
-		} else if !info.IsDir() {
+		} else if !e.mode.IsDir() {
 			e.data, e.err = nolink.ReadFile(path, maxWatchedFile)
 		}
-		if s[path] = e; info.IsDir() {
+		if s[path] = e; e.mode.IsDir() {
 			entries, _ := nolink.ReadDir(path) // a folder that was closed differs by its mode
 			for _, child := range entries {
 				add(filepath.Join(path, child.Name()), true)

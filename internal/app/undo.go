@@ -1,0 +1,199 @@
+package app
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/tau/tau"
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/termtext"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/resource"
+	"github.com/tau/tau/session"
+	"github.com/tau/tau/tools/sandbox"
+	"github.com/tau/tau/tools/undo"
+)
+
+// Checkpoints returns those of the working folder, or of the workspace.
+func (a *App) Checkpoints() *undo.Store {
+	return a.checkpoints(sandbox.New(cmp.Or(string(a.Vars.WorkspaceRoot), a.Folders.Work), sandbox.Policy{}, nil))
+}
+
+func (a *App) checkpoints(box *sandbox.Box) *undo.Store {
+	own := sync.OnceValue(func() (paths []string) { // tau's output may be sent to a file in the project
+		for _, path := range append(a.ownFiles(), a.Folders.Agent, "/proc/self/fd/1", "/proc/self/fd/2") {
+			if path != "" {
+				paths = append(paths, fsx.Real(path))
+			}
+		}
+		return paths
+	})
+	return undo.New(undo.Config{
+		Dir: a.File("checkpoints"), Project: box.Dir(), Warn: func(err error) { a.Warn(err) },
+		Skip: func(path string) bool { return slices.Contains(own(), path) || box.CheckRead(path) != nil },
+	})
+}
+
+// addUndo checkpoints each turn, and adds the commands that take one back.
+func (b *build) addUndo(context.Context) error {
+	s := b.s
+	s.Checkpoints = b.checkpoints(s.Workbench.Box())
+	if on := b.Settings.Checkpoints; (on == nil || *on) && s.Front.Mode != Server && s.Front.Mode != Eval {
+		b.hook(s.Checkpoints.Hook(func() string { return s.ID() }))
+		b.onEnd(s.Checkpoints.Close)
+	}
+	if s.Front.Mode == Terminal {
+		b.onStart(func(context.Context) error {
+			s.AddCommands(slices.DeleteFunc(s.fileCommands(), func(c extension.Command) bool {
+				return slices.ContainsFunc(s.Resources().Templates, func(t resource.Template) bool { return t.Name == c.Name })
+			})...)
+			return nil
+		})
+	}
+	return nil
+}
+
+// turnsSince returns this session's turns that changed files, newest first.
+func (s *Session) turnsSince(start time.Time) ([]undo.Turn, error) {
+	turns, err := s.Checkpoints.Turns()
+	return slices.DeleteFunc(turns, func(t undo.Turn) bool { return t.Session != s.ID() || t.Time.Before(start) }), err
+}
+
+// Diff returns all that this session has changed in files, as a unified diff.
+func (s *Session) Diff() (string, error) {
+	turns, err := s.turnsSince(time.Time{})
+	return s.Checkpoints.Diff(turns), err
+}
+
+// Undo takes back the files of this session's last turn that changed any, and tells the model.
+func (s *Session) Undo(ctx context.Context, choice undo.Choice) (undo.Report, error) {
+	return s.restoreFiles(ctx, "The user undid your last changes to files:", func() (undo.Report, error) {
+		turns, err := s.turnsSince(time.Time{})
+		if err != nil {
+			return undo.Report{}, err
+		}
+		return s.Checkpoints.Undo(turns[:min(len(turns), 1)], choice)
+	})
+}
+
+// Redo takes back the last undo, and tells the model.
+func (s *Session) Redo(ctx context.Context, choice undo.Choice) (undo.Report, error) {
+	return s.restoreFiles(ctx, "The user brought back changes that had been undone:", func() (undo.Report, error) { return s.Checkpoints.Redo(choice) })
+}
+
+func (s *Session) restoreFiles(ctx context.Context, news string, restore func() (undo.Report, error)) (report undo.Report, err error) {
+	err = s.Do(ctx, func(ctx context.Context) (err error) {
+		if s.Workbench.Box().Exempt(func() { report, err = restore() }); err != nil {
+			return err
+		}
+		return s.Append(ctx, session.Custom{Type: "undo"}.Message(llm.Text{Text: news + "\n" + report.String()}))
+	})
+	return report, err
+}
+
+// Rewind takes the files and the conversation back to just before a prompt, and
+// returns its text. If either cannot go back, neither does.
+func (s *Session) Rewind(ctx context.Context, promptID string, choice undo.Choice) (text string, report undo.Report, err error) {
+	prompt, err := s.Tree().Entry(ctx, promptID)
+	if err != nil {
+		return "", report, err
+	} else if s.Busy() {
+		return "", report, agent.ErrBusy
+	}
+	turns, err := s.turnsSince(prompt.Time)
+	if err == nil && len(turns) > 0 {
+		s.Workbench.Box().Exempt(func() { report, err = s.Checkpoints.Undo(turns, choice) })
+	}
+	if err != nil {
+		return "", report, err
+	}
+	if text, err = s.Navigate(ctx, tau.Navigation{To: promptID}); err != nil && len(report.Restored)+len(report.Removed) > 0 {
+		_, failed := s.Checkpoints.Redo(undo.Keep)
+		return "", undo.Report{}, errors.Join(err, failed)
+	}
+	return text, report, err
+}
+
+func (s *Session) fileCommands() []extension.Command {
+	restoring := func(f func(context.Context, undo.Choice) (undo.Report, error)) func(context.Context, *extension.Host, string) error {
+		return func(ctx context.Context, h *extension.Host, _ string) error { return settle(ctx, h.UI, f) }
+	}
+	return []extension.Command{
+		{Name: "undo", Description: "Take back the last turn's changes to files", Run: restoring(s.Undo)},
+		{Name: "redo", Description: "Take back the last undo", Run: restoring(s.Redo)},
+		{Name: "rewind", Description: "Take the files and the conversation back to an earlier prompt", Run: s.rewindCommand},
+		{Name: "diff", Description: "Show what this session has changed in files", Run: func(_ context.Context, h *extension.Host, _ string) error {
+			text, err := s.Diff()
+			if err == nil {
+				h.UI.Notify(extension.Info, cmp.Or(text, "This session has changed no file."))
+			}
+			return err
+		}},
+		{Name: "jobs", Description: "Show background jobs, and stop one", Run: s.jobsCommand},
+	}
+}
+
+// settle restores files, and asks about those that the user has changed since.
+func settle(ctx context.Context, ui extension.UI, restore func(context.Context, undo.Choice) (undo.Report, error)) error {
+	const keep, overwrite = "Keep my versions, and restore the rest", "Restore them too"
+	report, err := restore(ctx, undo.Refuse)
+	if conflict, ok := errors.AsType[*undo.ConflictError](err); ok {
+		switch choice, _ := ui.Select(ctx, "These were changed since: "+strings.Join(conflict.Files, ", "), keep, overwrite, "Cancel"); choice {
+		case keep:
+			report, err = restore(ctx, undo.Keep)
+		case overwrite:
+			report, err = restore(ctx, undo.Overwrite)
+		}
+	}
+	if err == nil {
+		ui.Notify(extension.Info, report.String())
+	}
+	return err
+}
+
+func (s *Session) rewindCommand(ctx context.Context, h *extension.Host, _ string) error {
+	prompts, err := s.Prompts(ctx)
+	if err != nil || len(prompts) == 0 {
+		return cmp.Or(err, undo.ErrNothing)
+	}
+	var options []string
+	for i, p := range slices.Backward(prompts) {
+		options = append(options, fmt.Sprintf("%d. %.100s", i+1, termtext.Line(p.Message.Text())))
+	}
+	choice, _ := h.UI.Select(ctx, "Rewind to before which prompt?", options...)
+	picked := slices.Index(options, choice)
+	if picked < 0 {
+		return nil
+	}
+	return settle(ctx, h.UI, func(ctx context.Context, choice undo.Choice) (undo.Report, error) {
+		text, report, err := s.Rewind(ctx, prompts[len(prompts)-1-picked].ID, choice)
+		if err == nil {
+			h.UI.SetEditorText(text)
+		}
+		return report, err
+	})
+}
+
+func (s *Session) jobsCommand(ctx context.Context, h *extension.Host, _ string) error {
+	jobs := s.Workbench.Jobs()
+	if len(jobs) == 0 {
+		h.UI.Notify(extension.Info, "No background job is running.")
+		return nil
+	}
+	options := make([]string, len(jobs))
+	for i, j := range jobs {
+		options[i] = fmt.Sprintf("%d  %v  %.80s", j.PID, time.Since(j.Started).Round(time.Second), termtext.Line(j.Command))
+	}
+	if choice, _ := h.UI.Select(ctx, "Stop which job?", options...); slices.Contains(options, choice) {
+		jobs[slices.Index(options, choice)].Stop()
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+// Package undo checkpoints the files that an agent changes, by tools and by
+// commands, so that a turn can be taken back. It keeps copies in a folder of its
+// own, and neither needs nor touches git.
+//
+// Add [Store.Hook] to an agent; the built-in tools do the rest.
+package undo
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/llm"
+)
+
+// Config sets up a [Store].
+type Config struct {
+	// Dir holds the checkpoints of all projects. Commands must not be able to write it.
+	Dir     string
+	Project string
+	// Skip, if set, names real paths that are never copied, such as secrets.
+	// It is called from several goroutines.
+	Skip func(path string) bool
+	// Warn, if set, is told when a checkpoint fails. The agent's work goes on.
+	Warn func(error)
+}
+
+// A Store holds the checkpoints of one project. It is safe for concurrent use,
+// also by several programs.
+type Store struct {
+	config Config
+	dir    string
+
+	mu       sync.Mutex
+	mirror   *mirror
+	off      bool // commands cannot be followed
+	commands int  // that are running
+}
+
+// New returns the store for a project. It touches the disk only once a file changes.
+func New(c Config) *Store {
+	c.Dir, c.Project = fsx.Real(c.Dir), fsx.Real(c.Project)
+	sum := sha256.Sum256([]byte(c.Project))
+	return &Store{config: c, dir: filepath.Join(c.Dir, fmt.Sprintf("v%d-%s", version, hex.EncodeToString(sum[:8])))}
+}
+
+// Close releases the store's open files.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	m := s.mirror
+	s.mirror = nil
+	return m.close()
+}
+
+type recorderKey struct{}
+
+// Hook returns a hook that makes each run a [Turn] of the conversation that
+// session names, if it is not nil. What sub-agents change belongs to the same turn.
+func (s *Store) Hook(session func() string) agent.Hook {
+	return agent.Hook{Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+		if outer := recorderOf(ctx); outer != nil && outer.store.dir == s.dir {
+			return next(ctx, prompt)
+		}
+		r := &recorder{store: s, agent: agent.From(ctx)}
+		if session != nil {
+			r.header.Session = session()
+		}
+		if len(prompt) > 0 {
+			r.header.Prompt = fmt.Sprintf("%.200s", prompt[0].Text())
+		}
+		defer func() { s.warn(r.close()) }()
+		return next(context.WithValue(ctx, recorderKey{}, r), prompt)
+	}, Model: func(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+		// Steering starts a new turn, so that files can be rewound to any prompt.
+		if r, n := recorderOf(ctx), len(req.Messages); r != nil && r.agent == agent.From(ctx) && n > 0 && req.Messages[n-1].Role == llm.RoleUser {
+			s.warn(r.split(fmt.Sprintf("%.200s", req.Messages[n-1].Text())))
+		}
+		return next(ctx, req)
+	}}
+}
+
+func recorderOf(ctx context.Context) *recorder {
+	r, _ := ctx.Value(recorderKey{}).(*recorder)
+	return r
+}
+
+func (s *Store) warn(err error) {
+	if err != nil && s.config.Warn != nil {
+		s.config.Warn(fmt.Errorf("undo may miss changes: %w", err))
+	}
+}
+
+// Write calls write, which takes the file at a real path from before to after,
+// and adds that to the turn in ctx, if there is one. A tool of your own may use it.
+func Write(ctx context.Context, path string, before, after []byte, write func() error) error {
+	r := recorderOf(ctx)
+	if r == nil {
+		return write()
+	}
+	old, missing := os.Lstat(path)
+	var changes []found
+	for dir := filepath.Dir(path); missing != nil && dir != filepath.Dir(dir) && !fsx.Exists(dir); dir = filepath.Dir(dir) {
+		changes = append(changes, found{path: dir, after: folder(0o755)})
+	}
+	if err := write(); err != nil {
+		return err
+	}
+	now, err := os.Lstat(path)
+	if err != nil {
+		r.store.warn(err)
+		return nil
+	}
+	file := found{path: path, after: stateOf(now.Mode(), after)}
+	if missing == nil {
+		file.before, file.content = stateOf(old.Mode(), before), before
+	}
+	if file.before != file.after {
+		r.store.warn(r.record(append(changes, file)...))
+	}
+	return nil
+}
+
+// Watch notes how the project stands. Calling done adds what has changed since to
+// the turn in ctx, if there is one. It is for work whose files are not known
+// beforehand, such as a command.
+func Watch(ctx context.Context) (done func()) {
+	r := recorderOf(ctx)
+	if r == nil {
+		return func() {}
+	}
+	s := r.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Changes since the last command are someone else's.
+	if s.commands == 0 && !s.scan(ctx, nil) {
+		return func() {}
+	}
+	s.commands++
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.commands--
+		s.scan(context.WithoutCancel(ctx), r)
+	}
+}
+
+// scan brings the mirror up to date, and gives the changes to r, if that is set. It needs s.mu.
+func (s *Store) scan(ctx context.Context, r *recorder) (ok bool) {
+	if s.off {
+		return false
+	}
+	err := s.update(ctx, r)
+	if err != nil && ctx.Err() == nil {
+		s.off = true
+		s.warn(fmt.Errorf("what commands change is not checkpointed: %w", err))
+	}
+	return err == nil
+}
+
+func (s *Store) update(ctx context.Context, r *recorder) error {
+	if home := fsx.Real(fsx.Resolve("", "~")); slices.Contains([]string{home, filepath.Dir(home), filepath.Dir(s.config.Project)}, s.config.Project) {
+		return fmt.Errorf("%s is too wide a folder to copy; start tau in a project", s.config.Project)
+	}
+	unlock, err := fsx.Lock(filepath.Join(s.dir, "mirror"))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if s.mirror == nil || r == nil && s.mirror.wasteful() {
+		if s.mirror, err = s.openMirror(); err != nil {
+			return err
+		}
+	}
+	return s.mirror.scan(ctx, s.config, r)
+}
