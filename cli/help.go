@@ -3,9 +3,11 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/tau/tau/internal/suggest"
 )
@@ -18,7 +20,6 @@ func help(cmd *cobra.Command, groups []flagGroup) {
 			fmt.Fprintf(&b, "\n%s:\n%s\n", title, body)
 		}
 	}
-	const width = 110
 	fmt.Fprintln(&b, cmp.Or(cmd.Long, cmd.Short))
 	if cmd.HasParent() && cmd.HasAvailableSubCommands() {
 		section("Usage", "  "+cmd.CommandPath()+" COMMAND")
@@ -34,15 +35,36 @@ func help(cmd *cobra.Command, groups []flagGroup) {
 	}
 	section("Commands", commands.String())
 	if cmd.HasParent() {
-		cmd.Flags().Lookup("help").Hidden = true
-		section("Flags", cmd.LocalFlags().FlagUsagesWrapped(width))
+		section("Flags", flagLines(cmd.LocalFlags()))
 		fmt.Fprintln(&b, "\nThe flags of tau --help apply too.")
 	} else {
 		for _, g := range groups {
-			section(g.Name(), g.FlagUsagesWrapped(width))
+			section(g.Name(), flagLines(g.FlagSet))
 		}
 	}
 	fmt.Fprint(cmd.OutOrStdout(), b.String())
+}
+
+func flagLines(flags *pflag.FlagSet) string {
+	var b strings.Builder
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Hidden || f.Name == "help" {
+			return
+		}
+		value, usage := pflag.UnquoteUsage(f)
+		short, long := "   ", "--"+f.Name
+		if f.Shorthand != "" {
+			short = "-" + f.Shorthand + ","
+		}
+		if f.NoOptDefVal == "" {
+			long += " " + strings.ToUpper(value)
+		}
+		if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+			usage += " (default " + f.DefValue + ")"
+		}
+		fmt.Fprintf(&b, "  %s %-25s %s\n", short, long, usage)
+	})
+	return b.String()
 }
 
 // parent returns a command that only holds others. A mistyped one is an error.

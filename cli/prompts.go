@@ -1,13 +1,13 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"html"
 	"io"
 	"os"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -16,6 +16,7 @@ import (
 	"github.com/tau/tau/extension"
 	"github.com/tau/tau/internal/app"
 	"github.com/tau/tau/llm"
+	"github.com/tau/tau/tools"
 )
 
 // maxAttachment is the most that tau reads from stdin or an @file.
@@ -64,11 +65,17 @@ func (at *attachments) add(ctx context.Context, path string, r io.Reader) error 
 	if err != nil {
 		return err
 	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	if err != nil || slices.Contains(data, 0) {
-		return errors.New("this is neither text nor an image")
+	var text string
+	if tools.IsImage(data) {
+		var image llm.Image
+		image, text, err = tools.LoadImage(bytes.NewReader(data))
+		at.images = append(at.images, image)
+	} else {
+		text, err = asText(data)
 	}
-	text := strings.TrimRight(strings.ToValidUTF8(string(data), "\uFFFD"), "\r\n")
+	if err != nil {
+		return err
+	}
 	if path != "" {
 		text = fmt.Sprintf("<file name=\"%s\">\n%s\n</file>", html.EscapeString(path), text)
 	}
@@ -76,6 +83,15 @@ func (at *attachments) add(ctx context.Context, path string, r io.Reader) error 
 		at.texts = append(at.texts, text)
 	}
 	return nil
+}
+
+// asText keeps line ends, which matter in a diff, and mends the odd stray byte.
+func asText(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || bytes.Contains(data, []byte{0}) {
+		return "", errors.New("this is neither text nor an image")
+	}
+	return strings.TrimRight(strings.ToValidUTF8(string(data), "\uFFFD"), "\r\n"), nil
 }
 
 // joinFirst puts the text before the first prompt. A slash command must stay at

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"image"
+	"image/png"
 	"os"
 	"slices"
 	"strings"
@@ -71,6 +73,14 @@ func TestPipesAndFilesJoinTheFirstPrompt(t *testing.T) {
 	r.stdin = "the\ndiff"
 	r.run("/review bugs")
 	equal(t, r.texts(llm.RoleUser)[0], "Look for bugs.\nthe\ndiff")
+
+	var picture strings.Builder
+	if err := png.Encode(&picture, image.NewGray(image.Rect(0, 0, 3, 2))); err != nil {
+		t.Fatal(err)
+	}
+	r.file("named.jpg", picture.String())
+	r.run("@named.jpg", "what is this?")
+	equal(t, r.Last().Messages[0].Content[1].(llm.Image).MIMEType, "image/png")
 }
 
 func TestMistakesNameTheirMend(t *testing.T) {
@@ -101,6 +111,12 @@ func TestWithNoKeyTheErrorSaysWhatToSet(t *testing.T) {
 	delete(r.env, "AI_MODEL")
 	contains(t, r.fail("--agent-dir", "empty", "-p", "go"), "ANTHROPIC_API_KEY")
 	contains(t, r.run("--agent-dir", "empty", "check").stdout, "model")
+}
+
+func TestDemoNeedsNoKey(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	contains(t, r.run("--agent-dir", "empty", "demo").stdout, "is a script", "FAIL: 40 + 2 gave 38", "PASS", "Fixed")
 }
 
 func TestHelp(t *testing.T) {
