@@ -382,6 +382,22 @@ func TestTurnsShareOneConnection(t *testing.T) {
 	})
 }
 
+func TestAConnectionThatTheServerDroppedIsReplaced(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api string) {
+		s := llmtest.Serve(t)
+		var used sync.Map
+		m := behind(t, s, api, 0, func(w http.ResponseWriter, r *http.Request) {
+			if _, again := used.LoadOrStore(r.RemoteAddr, true); again {
+				panic(http.ErrAbortHandler)
+			}
+			s.ServeHTTP(w, r)
+		})
+		for range 3 {
+			generate(t, m, hello())
+		}
+	})
+}
+
 func TestOneClientServesManyConversations(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api string) {
 		m := llmtest.Serve(t, llmtest.Reply{Func: func(r llm.Request) llmtest.Reply { return llmtest.Say(r.Tools[0].Name) }}).Client(api)

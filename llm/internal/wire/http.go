@@ -100,6 +100,11 @@ func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, e
 			return nil, &llm.Error{Kind: llm.ErrInvalid, Message: "the value of the header " + name + " has more than one line"}
 		}
 	}
+	// Servers close idle connections unannounced, llama.cpp after each stream. With this
+	// unsent header, net/http moves to a new connection if a used one dies before any answer.
+	if _, set := r.Header["X-Idempotency-Key"]; !set {
+		r.Header["X-Idempotency-Key"] = nil
+	}
 	return r, nil
 }
 
