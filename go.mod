@@ -3,6 +3,7 @@ module github.com/tau/tau
 go 1.26.0
 
 require (
+	charm.land/bubbletea/v2 v2.2.0
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/alecthomas/chroma/v3 v3.0.0-alpha.6
 	github.com/aws/aws-sdk-go-v2 v1.51.2

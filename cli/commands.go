@@ -24,6 +24,7 @@ func (p *program) modes() []mode {
 	return []mode{
 		{p.mode.listModels, p.withApp(p.listModels)},
 		{p.mode.export != "", p.withApp(p.export)},
+		{p.interactive(), p.terminal},
 		{true, p.withApp(p.print)},
 	}
 }

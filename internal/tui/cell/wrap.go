@@ -57,7 +57,12 @@ func (l Line) Wrap(width int) []Line {
 }
 
 // Chop breaks l into rows wherever width is reached, as a terminal would.
-func (l Line) Chop(width int) []Line { return l.appendRows(nil, width, false) }
+func (l Line) Chop(width int) []Line {
+	if l.Width() <= width {
+		return []Line{l}
+	}
+	return l.appendRows(nil, width, false)
+}
 
 // Cut returns l, ending in … if it is wider than width.
 func (l Line) Cut(width int) Line {

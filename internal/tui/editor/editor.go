@@ -55,6 +55,9 @@ func (e *Editor) Text() string { return e.unfold(e.text) }
 // Empty reports whether there is no draft.
 func (e *Editor) Empty() bool { return e.text == "" }
 
+// Start returns at most the first n bytes of the draft.
+func (e *Editor) Start(n int) string { return e.text[:min(n, len(e.text))] }
+
 // Before returns the text in front of the cursor, with pastes still folded.
 func (e *Editor) Before() string { return e.text[:e.cursor] }
 

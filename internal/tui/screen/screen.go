@@ -26,8 +26,9 @@ type Screen struct {
 	live   []row
 	cursor image.Point // in the live part
 	shown  bool
-	// recent has the widths of the last finished lines, enough to fill the screen.
-	recent []int
+	// recent has the last finished lines, more than fill the screen.
+	recent []cell.Line
+	cut    bool   // there were more
 	buf    []byte // goes out with the next frame
 }
 
@@ -70,9 +71,11 @@ func (s *Screen) Draw(finished, live []cell.Line, cursor *image.Point) error {
 	if len(finished) > 0 {
 		s.eraseFrom(0)
 		for _, line := range finished {
-			s.buf, s.recent = append(line.Append(s.buf), "\r\n"...), append(s.recent, line.Width())
+			s.buf = append(line.Append(s.buf), "\r\n"...)
 		}
-		s.recent = s.recent[max(len(s.recent)-2*s.height, 0):]
+		if s.recent = append(s.recent, finished...); len(s.recent) > 4*s.height {
+			s.recent, s.cut = slices.Clone(s.recent[len(s.recent)-2*s.height:]), true
+		}
 	}
 	// Where a terminal counts an emoji wider than we do, a live row must still be one row.
 	s.Send(ansi.ResetModeAutoWrap)
@@ -118,41 +121,46 @@ func (s *Screen) eraseFrom(y int) {
 	s.live = s.live[:min(y, len(s.live))]
 }
 
-// Rows returns the rows that a finished line of some width takes.
-func (s *Screen) Rows(width int) int { return max((width+s.width-1)/s.width, 1) }
+// rows returns the rows that a finished line of some width takes.
+func (s *Screen) rows(width int) int { return max((width+s.width-1)/s.width, 1) }
 
-// Resize takes a new size. Call [Screen.Retract] next.
-func (s *Screen) Resize(width, height int) {
+// Resize takes the size, and reports whether it is new. If so, call [Screen.Retract] next.
+func (s *Screen) Resize(width, height int) bool {
+	if width == s.width && height == s.height {
+		return false
+	}
 	s.width, s.height = width, height
 	// The terminal has wrapped the live rows again, and moved the cursor with them.
 	y := s.cursor.X / width
 	for _, r := range s.live[:min(s.cursor.Y, len(s.live))] {
-		y += s.Rows(r.width)
+		y += s.rows(r.width)
 	}
 	s.cursor.Y = y
+	return true
 }
 
-// Retract erases the live part, and as many of the last finished lines as are sure
-// to be on the screen, up to limit. It returns how many of those it erased.
-func (s *Screen) Retract(limit int) (lines int) {
-	room := s.height - max(len(s.live), s.cursor.Y+1)
-	for ; lines < min(limit, len(s.recent)); lines++ {
-		rows := s.Rows(s.recent[len(s.recent)-1-lines])
+// Retract erases the live part and the finished lines that are sure to be on the
+// screen, so that they can be drawn anew. It returns those, and whether they were all.
+func (s *Screen) Retract() (erased []cell.Line, all bool) {
+	keep := len(s.recent)
+	for room := s.height - max(len(s.live), s.cursor.Y+1); keep > 0; keep-- {
+		rows := s.rows(s.recent[keep-1].Width())
 		if room -= rows; room < 0 {
 			break
 		}
 		s.cursor.Y += rows
 	}
-	s.recent = s.recent[:len(s.recent)-lines]
+	erased, s.recent = slices.Clone(s.recent[keep:]), s.recent[:keep]
 	s.eraseFrom(0)
-	return lines
+	return erased, keep == 0 && !s.cut
 }
 
 // Clear erases the screen and its scrollback.
 func (s *Screen) Clear() {
 	s.Send(ansi.CursorHomePosition + ansi.EraseEntireScreen + ansi.EraseEntireDisplay)
-	s.Forget()
+	*s = Screen{out: s.out, width: s.width, height: s.height, buf: s.buf}
 }
 
-// Forget starts again at the row of the cursor, after another program has used the terminal.
-func (s *Screen) Forget() { s.live, s.recent, s.cursor = nil, nil, image.Point{} }
+// Detach says that another program may have written below the finished lines, which
+// can therefore not be retracted. The live part must be empty.
+func (s *Screen) Detach() { s.live, s.recent, s.cut = nil, nil, true }

@@ -1,0 +1,28 @@
+package app
+
+import (
+	"slices"
+
+	"github.com/tau/tau/internal/fsx"
+)
+
+// ThemePaths returns the files and folders of themes. The one that should win comes first.
+func (a *App) ThemePaths() (paths []string) {
+	for _, path := range a.Options.Themes {
+		paths = append(paths, a.Path(path))
+	}
+	if a.Options.NoThemes {
+		return paths
+	}
+	usual := slices.DeleteFunc(a.Folders.In("themes"), func(dir string) bool { return !fsx.Exists(dir) })
+	return slices.Concat(paths, usual, a.Settings.Themes.Roots())
+}
+
+// ReloadResources reads the context files, skills and templates again.
+func (s *Session) ReloadResources() error {
+	set, err := s.App.loadResources()
+	if err == nil {
+		s.SetResources(set)
+	}
+	return err
+}

@@ -1,0 +1,97 @@
+package tui
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/internal/tui/keys"
+	"github.com/tau/tau/internal/tui/theme"
+	"github.com/tau/tau/llm/catalog"
+)
+
+// open reads the configuration and opens the session, while the user can already type.
+func (u *ui) open(ctx context.Context) error {
+	prompts, err := u.openSession(ctx)
+	if err != nil {
+		u.fail(err)
+		return nil
+	}
+	defer close(u.greeted)
+	if u.lacksKey(ctx) {
+		u.report(u.login(ctx, ""))
+	}
+	if u.app.Options.Resume {
+		u.report(u.resume(ctx, ""))
+	}
+	for _, p := range prompts {
+		u.post(func() { u.editor.Remember(p.Text) })
+		if err := u.send(ctx, p, true); err != nil {
+			u.post(func() { u.restore(p.Text) })
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *ui) openSession(ctx context.Context) (prompts []extension.Prompt, err error) {
+	o := u.config.Options
+	o.AskTrust, o.Warn = u.askTrust, u.warn
+	if u.app, err = app.Open(ctx, o); err != nil {
+		return nil, err
+	}
+	settings := *u.app.Settings
+	settings.Theme = cmp.Or(o.UseTheme, settings.Theme)
+	resources, err := u.app.Resources()
+	if err != nil {
+		return nil, err
+	}
+	u.post(func() {
+		u.settings, u.look.dir, u.look.hideThinking = settings, u.app.Folders.Work, settings.HideThinkingBlock
+		u.setTitle("tau: " + filepath.Base(u.look.dir))
+		if quiet := settings.QuietStartup; quiet != true || o.Verbose {
+			u.transcript.add(headerBlock(u.config.Version, resources, quiet != "header" || o.Verbose))
+		}
+	})
+	u.loadLook()
+	if prompts, err = u.config.Prompts(ctx, u.app); err != nil {
+		return nil, err
+	}
+	if u.s, err = u.app.NewSession(ctx, app.Front{Mode: app.Terminal, UI: extension.UI{Ask: u.question, Show: u.update}, Approver: u}); err != nil {
+		return nil, err
+	}
+	u.addCommands()
+	limits, confined := sandboxState(u.s.Workbench.Box().Policy())
+	facts, messages := u.quickFacts(), u.s.Messages()
+	u.post(func() {
+		u.ready, u.started, u.footer.facts = true, true, facts
+		u.footer.sandbox, u.footer.confined = limits, confined
+		u.showHistory(messages)
+		u.refreshFooter()
+		u.suggest()
+	})
+	u.s.Subscribe(u.watch)
+	return prompts, nil
+}
+
+// warn is [app.Options.Warn].
+func (u *ui) warn(err error) { u.post(func() { u.notice(warning, err.Error()) }) }
+
+func (u *ui) lacksKey(ctx context.Context) bool {
+	c, err := u.app.Catalog()
+	return err == nil && errors.Is(c.Ready(ctx, u.s.Model().Info().Provider), catalog.ErrNoKey)
+}
+
+// loadLook reads the key bindings and the themes.
+func (u *ui) loadLook() {
+	bound, warnings := keys.Load(u.app.File("keybindings.json"))
+	themes, more := theme.Load(u.app.ThemePaths(), u.app.Settings.Themes.Allows)
+	u.app.Warn(append(warnings, more...)...)
+	u.inbox.add(func() {
+		u.look.keys, u.themes = bound, themes
+		u.app.Warn(u.useTheme(u.settings.Theme))
+	}, burst)
+}
