@@ -30,13 +30,15 @@ type program struct {
 	options app.Options
 	mode    modeFlags
 
+	extensionFlags []extension.Flag
+
 	stdin, stdout, stderr *os.File
 }
 
 func (p *program) run(args []string) (status int) {
 	ctx, stop := interruptible()
 	defer stop()
-	err := p.root(args).ExecuteContext(ctx)
+	err := p.execute(ctx, args)
 	if err == nil {
 		return 0
 	}

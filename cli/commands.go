@@ -9,6 +9,8 @@ func (p *program) commands() []*cobra.Command {
 		p.demoCommand(),
 		p.checkCommand(),
 		p.undoCommand(),
+		p.mcpCommand(),
+		p.acpCommand(),
 		p.traceCommand(),
 		p.sessionsCommand(),
 		p.taskCommand(),

@@ -105,6 +105,8 @@ func (p *program) flags() []flagGroup {
 	f.BoolVar(&o.Verbose, "verbose", false, "say at start-up what was loaded")
 	f.String("tui-mode", "", "accepted for scripts written for pi; tau always uses the terminal's scrollback")
 	f.Lookup("tui-mode").Hidden = true
+
+	p.addExtensionFlags(group("Extensions", true), groups)
 	return groups
 }
 

@@ -16,8 +16,10 @@ type Extension struct {
 	Name string
 
 	// Tools replace built-in tools of the same name.
-	Tools    []agent.Tool
-	Hooks    []agent.Hook
+	Tools []agent.Tool
+	Hooks []agent.Hook
+	// Guards are hooks that hold for sub-agents too. Use one to refuse a tool call.
+	Guards   []agent.Hook
 	Commands []Command
 	Flags    []Flag
 	// Models can be chosen like any other, as provider/id.
@@ -76,6 +78,7 @@ const (
 	NewSession ChangeKind = "new"
 	Resume     ChangeKind = "resume"
 	Fork       ChangeKind = "fork"
+	Clone      ChangeKind = "clone"
 	Navigate   ChangeKind = "tree"
 	Compact    ChangeKind = "compact"
 )

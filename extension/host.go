@@ -4,13 +4,24 @@ import (
 	"context"
 
 	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/session"
 )
 
 // A Session is what extensions need of the session that they run in.
+// A *tau.Session is one, and documents the methods.
 type Session interface {
-	Agent() *agent.Agent
-	// AppendCustom saves data, as JSON, in an entry of the history that no model sees.
-	AppendCustom(ctx context.Context, customType string, data any) error
+	Config() agent.Config
+	Messages() []llm.Message
+	Busy() bool
+	Abort()
+	Begin(ctx context.Context, messages ...llm.Message) (run func() (agent.Result, error), err error)
+	Steer(m llm.Message) (busy bool)
+	FollowUp(m llm.Message) (busy bool)
+
+	// Tree is the history, and AppendCustom adds an entry to it that no model sees.
+	Tree() *session.Tree
+	AppendCustom(ctx context.Context, customType string, data any) (*session.Entry, error)
 }
 
 // A Host is the program around an extension.
@@ -26,6 +37,23 @@ type Host struct {
 
 // Flag returns the value of a [Flag].
 func (h *Host) Flag(name string) string { return h.Flags[name] }
+
+// Send has the model answer m, and does not wait for that. If the agent is at
+// work, m follows that work or, with steer, enters it after the current tools.
+// The run has the values of ctx, and is not cancelled with it.
+func (h *Host) Send(ctx context.Context, m llm.Message, steer bool) {
+	ctx = context.WithoutCancel(ctx)
+	run, err := h.Session.Begin(ctx, m)
+	if err != nil {
+		if steer && h.Session.Steer(m) || !steer && h.Session.FollowUp(m) {
+			return
+		}
+		if run, err = h.Session.Begin(ctx); err != nil { // the work ended meanwhile
+			return // and other work began, which takes m from the queue
+		}
+	}
+	go run() //nolint:errcheck // the session waits for it, and front ends get its error from agent.Settled
+}
 
 type hostKey struct{}
 

@@ -42,11 +42,12 @@ type Settings struct {
 	HTTPProxy           string `json:"httpProxy"`
 	DefaultProjectTrust string `json:"defaultProjectTrust" oneof:"ask always never"`
 
-	Extensions          Paths `json:"extensions"`
-	Skills              Paths `json:"skills"`
-	Prompts             Paths `json:"prompts"`
-	Themes              Paths `json:"themes"`
-	EnableSkillCommands *bool `json:"enableSkillCommands"`
+	Extensions          Paths  `json:"extensions"`
+	ExtensionTimeoutMs  uint32 `json:"extensionTimeoutMs"`
+	Skills              Paths  `json:"skills"`
+	Prompts             Paths  `json:"prompts"`
+	Themes              Paths  `json:"themes"`
+	EnableSkillCommands *bool  `json:"enableSkillCommands"`
 
 	Theme                  string `json:"theme"`
 	QuietStartup           any    `json:"quietStartup"` // true, false or "header"

@@ -17,6 +17,7 @@ import (
 	"github.com/tau/tau/harness/knowledge"
 	"github.com/tau/tau/harness/task"
 	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/mcp"
 	"github.com/tau/tau/resource"
 )
 
@@ -32,6 +33,8 @@ type App struct {
 	closers
 
 	// What sessions share. Each is made when first needed.
+	ownModels     lazy[struct{}]
+	servers       lazy[*mcp.Client]
 	resources     lazy[resource.Set]
 	models        models
 	tracer        lazy[trace.TracerProvider]

@@ -17,6 +17,7 @@ func features() []feature {
 		// What the session is made of.
 		(*build).addStore,
 		(*build).addResources,
+		(*build).loadExtensions,
 		(*build).addModel,
 		(*build).addLoopSettings,
 
@@ -31,6 +32,8 @@ func features() []feature {
 		(*build).addKnowledge,
 		(*build).addBasicTools,
 		(*build).addSubagent,
+		(*build).addMCP,
+		(*build).addExtensions,
 
 		// What the model is told.
 		(*build).addSkills,

@@ -44,6 +44,8 @@ type Options struct {
 
 	// Extensions are those that are compiled in.
 	Extensions []extension.Extension
+	// ExtensionFlags has the values of the extensions' flags that were given.
+	ExtensionFlags map[string]string
 
 	// Warn is told of faults that cost only themselves. It must be safe for
 	// concurrent use; nil drops them.

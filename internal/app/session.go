@@ -9,6 +9,7 @@ import (
 	"github.com/tau/tau"
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/extension"
+	"github.com/tau/tau/mcp"
 	"github.com/tau/tau/session"
 	"github.com/tau/tau/tools"
 	"github.com/tau/tau/tools/sandbox"
@@ -38,6 +39,10 @@ type Front struct {
 	// UI and Approver reach the user. Left zero, nobody is there.
 	UI       extension.UI
 	Approver sandbox.Approver
+	// Quit, if set, ends the front end for an extension. It must not wait for the session to close.
+	Quit func()
+	// Servers are MCP servers for this session only, beside the configured ones.
+	Servers []mcp.Server
 
 	// Dir, if set, is where tools work, in place of the app's working folder.
 	Dir string
@@ -71,9 +76,10 @@ type Session struct {
 // until all of them have run.
 type build struct {
 	*App
-	s      *Session
-	config tau.Config
-	starts []func(context.Context) error
+	s        *Session
+	config   tau.Config
+	programs *programs
+	starts   []func(context.Context) error
 }
 
 // NewSession returns an idle session. A principal in ctx is the session's owner.

@@ -13,8 +13,10 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
+	"github.com/tau/tau/internal/proc"
 	"github.com/tau/tau/internal/termtext"
 )
 
@@ -32,6 +34,7 @@ const (
 // methods are safe for concurrent use.
 type Process struct {
 	cmd            *exec.Cmd
+	group          *proc.Group
 	stdin          io.WriteCloser
 	stdout, stderr *os.File
 	lines          *bufio.Scanner
@@ -60,10 +63,9 @@ func Start(cmd *exec.Cmd, log io.Writer) (*Process, error) {
 	defer outEnd.Close()
 	defer errEnd.Close()
 	cmd.Stdout, cmd.Stderr = outEnd, errEnd
-	ownGroup(cmd)
 	err := errors.Join(faults[:]...)
 	if err == nil {
-		err = cmd.Start()
+		p.group, err = proc.Start(cmd)
 	}
 	if err != nil {
 		p.closePipes()
@@ -97,7 +99,7 @@ func (p *Process) run(log io.Writer) {
 	pumps.Go(func() { p.drain(log) })
 	_ = p.cmd.Wait() // the state is read by Err
 	close(p.exited)
-	signalGroup(p.cmd, true)
+	p.group.Close()
 	p.closeInput()
 	// A program that has left the group may still hold the pipes.
 	late := time.AfterFunc(grace, p.closePipes)
@@ -226,9 +228,7 @@ func (p *Process) Kill(reason error) {
 		p.fault = reason
 	}
 	p.mu.Unlock()
-	if !p.Exited() {
-		signalGroup(p.cmd, true)
-	}
+	p.group.Close()
 }
 
 // Stop closes the program's input, then asks it to end, then ends it by force.
@@ -236,11 +236,10 @@ func (p *Process) Kill(reason error) {
 func (p *Process) Stop() {
 	p.stop.Do(func() {
 		p.closeInput()
-		for _, force := range []bool{false, true} {
-			if !p.exitsWithin(grace) {
-				signalGroup(p.cmd, force)
-			}
+		if !p.exitsWithin(grace) && p.cmd.Process.Signal(syscall.SIGTERM) == nil {
+			p.exitsWithin(grace)
 		}
+		p.group.Close()
 		<-p.done
 		p.closePipes()
 	})

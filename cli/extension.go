@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/app"
+)
+
+// execute runs the command line. The flags of extensions on the disk are known
+// only once those run, so it asks them only when it meets a flag that it lacks.
+func (p *program) execute(ctx context.Context, args []string) error {
+	for _, e := range p.options.Extensions {
+		p.extensionFlags = append(p.extensionFlags, e.Flags...)
+		os.Stdout = p.stderr // what an extension prints must stay out of JSON and RPC
+	}
+	fresh := *p
+	err := p.root(args).ExecuteContext(ctx)
+	if unknownFlag(err) == "" {
+		return err
+	}
+
+	*p = fresh
+	root := p.root(args)
+	root.FParseErrWhitelist.UnknownFlags = true
+	_ = root.ParseFlags(spellOut(args, root)) // any other fault is reported below
+	p.options.Warn = nil
+	a, openErr := app.Open(ctx, p.options)
+	if openErr != nil {
+		return err
+	}
+	defer a.Close()
+	flags, loadErr := a.ExtensionFlags(ctx)
+	if loadErr != nil {
+		return fmt.Errorf("%w\n%w", err, loadErr)
+	} else if len(flags) == 0 {
+		return err
+	}
+	*p = fresh
+	p.extensionFlags = slices.Concat(p.extensionFlags, flags)
+	return p.root(args).ExecuteContext(ctx)
+}
+
+// addExtensionFlags passes over a flag whose name is taken.
+func (p *program) addExtensionFlags(set *pflag.FlagSet, groups []flagGroup) {
+	for _, f := range p.extensionFlags {
+		if f.Name == "help" || slices.ContainsFunc(groups, func(g flagGroup) bool { return g.Lookup(f.Name) != nil }) {
+			continue
+		}
+		flag := set.VarPF(extensionFlag{f, &p.options}, f.Name, "", f.Description)
+		if f.Bool {
+			flag.NoOptDefVal = "true"
+		}
+	}
+}
+
+type extensionFlag struct {
+	extension.Flag
+	options *app.Options
+}
+
+func (f extensionFlag) String() string { return f.Default }
+
+func (f extensionFlag) Type() string {
+	if f.Bool {
+		return "bool"
+	}
+	return "value"
+}
+
+func (f extensionFlag) Set(value string) error {
+	if f.Bool {
+		on, err := strconv.ParseBool(value)
+		if err != nil {
+			return errors.New("it takes no value")
+		}
+		value = strconv.FormatBool(on)
+	}
+	if f.options.ExtensionFlags == nil {
+		f.options.ExtensionFlags = map[string]string{}
+	}
+	f.options.ExtensionFlags[f.Name] = value
+	return nil
+}

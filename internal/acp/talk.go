@@ -1,0 +1,259 @@
+package acp
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"html"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/harness/budget"
+	"github.com/tau/tau/internal/app"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/tools"
+	"github.com/tau/tau/tools/sandbox"
+)
+
+// A talk is one session, as the editor knows it.
+type talk struct {
+	*app.Session
+	conn *sdk.AgentSideConnection
+	id   sdk.SessionId
+
+	announced chan struct{} // closed once the editor knows id
+	once      sync.Once
+	turn      sync.Mutex // a new prompt cancels the one before, and waits for it here
+
+	mu       sync.Mutex
+	early    []string        // notices from before that
+	text     strings.Builder // deltas that wait to be sent together
+	thinking bool
+	timer    *time.Timer
+}
+
+// announce sends what had to wait for the editor to know the session.
+func (t *talk) announce() {
+	t.once.Do(func() {
+		t.sendCommands()
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		close(t.announced)
+		for _, notice := range t.early {
+			t.write(sdk.UpdateAgentMessageText(notice))
+		}
+	})
+}
+
+func (t *talk) sendCommands() {
+	commands := []sdk.AvailableCommand{}
+	for _, c := range t.Commands() {
+		commands = append(commands, sdk.AvailableCommand{Name: c.Name, Description: c.Description})
+	}
+	for _, p := range t.Resources().Templates {
+		commands = append(commands, sdk.AvailableCommand{Name: p.Name, Description: p.Description})
+	}
+	for _, k := range t.Resources().Skills {
+		commands = append(commands, sdk.AvailableCommand{Name: "skill:" + k.Name, Description: k.Description})
+	}
+	t.send(sdk.SessionUpdate{AvailableCommandsUpdate: &sdk.SessionAvailableCommandsUpdate{AvailableCommands: commands}})
+}
+
+func (t *talk) prompt(ctx context.Context, blocks []sdk.ContentBlock) (sdk.StopReason, error) {
+	t.turn.Lock()
+	defer t.turn.Unlock()
+	t.announce()
+	defer t.send()
+	defer context.AfterFunc(ctx, t.Abort)() // also what an extension has started
+	var result agent.Result
+	typed, err := promptOf(blocks)
+	if err != nil {
+		return "", invalid(err)
+	}
+	m, send, err := t.Input(ctx, typed)
+	if err == nil {
+		err = t.Wait(ctx)
+	}
+	if err == nil && send {
+		result, err = t.Send(ctx, m)
+	} else if err == nil {
+		t.sendCommands() // a command may have changed them
+	}
+	over, _ := errors.AsType[*budget.Error](err)
+	switch {
+	case ctx.Err() != nil || errors.Is(err, context.Canceled):
+		return sdk.StopReasonCancelled, nil
+	case over != nil && over.Metric == "turns":
+		return sdk.StopReasonMaxTurnRequests, nil
+	case err == nil && result.StopReason == llm.StopLength:
+		return sdk.StopReasonMaxTokens, nil
+	}
+	return sdk.StopReasonEndTurn, err
+}
+
+// promptOf keeps attached files out of the text, so that a command's arguments stay as typed.
+func promptOf(blocks []sdk.ContentBlock) (p extension.Prompt, err error) {
+	for _, b := range blocks {
+		switch {
+		case b.Text != nil:
+			p.Text += b.Text.Text
+		case b.ResourceLink != nil:
+			p.Text += "@" + pathOf(b.ResourceLink.Uri)
+		case b.Image != nil:
+			image, _, err := tools.LoadImage(base64.NewDecoder(base64.StdEncoding, strings.NewReader(b.Image.Data)))
+			if err != nil {
+				return p, fmt.Errorf("the image cannot be read: %w", err)
+			}
+			p.Images = append(p.Images, image)
+		case b.Resource != nil && b.Resource.Resource.TextResourceContents != nil:
+			file := b.Resource.Resource.TextResourceContents
+			p.Text += "@" + pathOf(file.Uri)
+			p.Images = append(p.Images, llm.Text{Text: fmt.Sprintf("<file name=\"%s\">\n%s\n</file>", html.EscapeString(pathOf(file.Uri)), file.Text)})
+		default:
+			return p, errors.New("tau takes text, images and text files")
+		}
+	}
+	if strings.TrimSpace(p.Text) == "" && p.Images == nil {
+		return p, errors.New("the prompt is empty")
+	}
+	return p, nil
+}
+
+func pathOf(uri string) string {
+	u, err := url.Parse(uri)
+	if err != nil || u.Scheme != "file" {
+		return uri
+	}
+	if len(u.Path) > 2 && u.Path[2] == ':' { // a drive
+		u.Path = u.Path[1:]
+	}
+	return strings.TrimSuffix(u.Path+"#"+u.Fragment, "#")
+}
+
+// Approve implements [sandbox.Approver].
+func (t *talk) Approve(ctx context.Context, r sandbox.Request) (sandbox.Decision, error) {
+	choice, err := t.permission(ctx, r.CallID, r.Title(), r.Reason+"\n\n"+fenced(r.Detail()), []sdk.PermissionOption{
+		{OptionId: "once", Name: "Allow", Kind: sdk.PermissionOptionKindAllowOnce},
+		{OptionId: "always", Name: "Always allow " + r.Grant(), Kind: sdk.PermissionOptionKindAllowAlways},
+		{OptionId: "deny", Name: "Deny", Kind: sdk.PermissionOptionKindRejectOnce},
+	})
+	return sandbox.Decision{Verdict: map[string]sandbox.Verdict{"once": sandbox.AllowOnce, "always": sandbox.AllowAlways}[choice]}, err
+}
+
+// permission returns the id of the option that the user chose, or "".
+func (t *talk) permission(ctx context.Context, callID, title, detail string, options []sdk.PermissionOption) (string, error) {
+	select {
+	case <-t.announced:
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	call := sdk.ToolCallUpdate{ToolCallId: sdk.ToolCallId(callID), Title: sdk.PatchSet(title)}
+	if detail != "" {
+		call.Content = sdk.PatchSet([]sdk.ToolCallContent{sdk.ToolContent(sdk.TextBlock(detail))})
+	}
+	if t.send(); callID == "" {
+		call.ToolCallId = sdk.ToolCallId("question_" + rand.Text())
+		t.send(sdk.StartToolCall(call.ToolCallId, title))
+		defer t.send(sdk.UpdateToolCall(call.ToolCallId, sdk.WithUpdateStatus(sdk.ToolCallStatusCompleted)))
+	}
+	answer, err := t.conn.RequestPermission(ctx, sdk.RequestPermissionRequest{SessionId: t.id, ToolCall: call, Options: options})
+	if err != nil || answer.Outcome.Selected == nil {
+		return "", err
+	}
+	return string(answer.Outcome.Selected.OptionId), nil
+}
+
+// ask puts an extension's choice as a request for permission. There is no way to ask for text.
+func (t *talk) ask(ctx context.Context, q extension.Question) (string, bool) {
+	names := q.Options
+	if q.Method == extension.Confirm {
+		names = []string{"Yes"}
+	} else if q.Method != extension.Select {
+		t.show(extension.Update{Method: extension.Notify, Message: "An extension asked for text, which an editor cannot pass on: " + q.Title})
+		return "", false
+	}
+	var options []sdk.PermissionOption
+	for i, name := range names {
+		options = append(options, sdk.PermissionOption{OptionId: sdk.PermissionOptionId(strconv.Itoa(i)), Name: name, Kind: sdk.PermissionOptionKindAllowOnce})
+	}
+	options = append(options, sdk.PermissionOption{OptionId: "cancel", Name: "Cancel", Kind: sdk.PermissionOptionKindRejectOnce})
+	choice, _ := t.permission(ctx, "", q.Title, q.Message, options) // a failure is no answer
+	if i, err := strconv.Atoi(choice); err == nil && i >= 0 && i < len(names) {
+		return names[i], true
+	}
+	return "", false
+}
+
+func (t *talk) show(u extension.Update) {
+	if u.Method != extension.Notify {
+		return
+	}
+	notice := "\n\n" + fenced(u.Message) + "\n\n"
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	select {
+	case <-t.announced:
+		t.flush()
+		t.write(sdk.UpdateAgentMessageText(notice))
+	default:
+		t.early = append(t.early, notice)
+	}
+}
+
+// options returns the choices that the editor shows beside the prompt.
+func (t *talk) options(ctx context.Context) (options []sdk.SessionConfigOption) {
+	add := func(category sdk.SessionConfigOptionCategory, name, current string, values []string) {
+		var list sdk.SessionConfigSelectOptionsUngrouped
+		if !slices.Contains(values, current) {
+			values = append(values, current)
+		}
+		for _, value := range values {
+			list = append(list, sdk.SessionConfigSelectOption{Name: value, Value: sdk.SessionConfigValueId(value)})
+		}
+		option := sdk.NewSessionConfigOptionSelect(sdk.SessionConfigValueId(current), sdk.SessionConfigSelectOptions{Ungrouped: &list})
+		option.Select.Id, option.Select.Name, option.Select.Category = sdk.SessionConfigId(category), name, &category
+		options = append(options, option)
+	}
+	entries, err := t.App.Models(ctx)
+	t.App.Warn(err)
+	var models, levels []string
+	for _, e := range entries {
+		models = append(models, e.String())
+	}
+	current := t.Model().Info()
+	for _, level := range current.Levels() {
+		levels = append(levels, string(level))
+	}
+	if add(sdk.SessionConfigOptionCategoryModel, "Model", current.String(), models); len(levels) > 1 {
+		add(sdk.SessionConfigOptionCategoryThoughtLevel, "Thinking", string(t.Thinking()), levels)
+	}
+	return options
+}
+
+func (t *talk) choose(ctx context.Context, option sdk.SessionConfigId, value string) error {
+	switch sdk.SessionConfigOptionCategory(option) {
+	case sdk.SessionConfigOptionCategoryModel:
+		m, _, err := t.App.FindModel(ctx, "", value)
+		if err == nil {
+			t.SetModel(m)
+		}
+		return err
+	case sdk.SessionConfigOptionCategoryThoughtLevel:
+		level, err := llm.ParseLevel(value)
+		if err == nil {
+			t.SetThinking(level)
+		}
+		return err
+	}
+	return fmt.Errorf("there is no option %q", option)
+}

@@ -1,0 +1,131 @@
+// The protocol's lines, on the standard streams. pi's getters return at once, so
+// a request can also be made synchronously: the thread then reads the input
+// itself, and keeps what else arrives for later.
+import { readSync, writeSync } from "node:fs";
+import { Socket } from "node:net";
+
+/** @typedef {{ id?: number, method?: string, params?: any, result?: any, error?: string }} Frame */
+/** @typedef {(method: string, params: any, signal: AbortSignal) => Promise<unknown>} Server */
+
+/** @type {Frame[]} */
+const inbox = [];
+/** @type {Buffer[]} the start of a line */
+let partial = [];
+/** @type {Map<number | undefined, (answer: Frame) => void>} */
+const awaited = new Map();
+/** @type {Map<number | undefined, AbortController>} */
+const served = new Map();
+const pause = new Int32Array(new SharedArrayBuffer(4));
+const buffer = Buffer.allocUnsafe(1 << 16);
+let count = 0;
+/** @type {Server} */
+let server;
+
+/** Serves tau's requests until it closes the input. @param {Server} serve */
+export function listen(serve) {
+  server = serve;
+  const callback = (/** @type {number} */ size) => {
+    receive(size);
+    drain();
+    return true;
+  };
+  const options = { fd: 0, readable: true, writable: false, onread: { buffer, callback } };
+  new Socket(options).on("end", leave).on("error", leave).resume();
+}
+
+/** @returns {never} */
+function leave() {
+  process.exit(0);
+}
+
+/** Takes the frames out of the buffer. @param {number} size */
+function receive(size) {
+  let chunk = buffer.subarray(0, size);
+  for (let end; (end = chunk.indexOf(10)) >= 0; chunk = chunk.subarray(end + 1)) {
+    const line = Buffer.concat([...partial, chunk.subarray(0, end)]).toString();
+    partial = [];
+    if (line) inbox.push(JSON.parse(line));
+  }
+  if (chunk.length) partial.push(Buffer.from(chunk));
+}
+
+function drain() {
+  for (let frame; (frame = inbox.shift()); ) {
+    if (frame.method === "cancel") served.get(frame.params.id)?.abort();
+    else if (frame.method) void answer(frame.id, frame.method, frame.params);
+    else awaited.get(frame.id)?.(frame);
+  }
+}
+
+/** @param {number | undefined} id @param {string} method @param {unknown} params */
+async function answer(id, method, params) {
+  const controller = new AbortController();
+  served.set(id, controller);
+  try {
+    write({ id, result: (await server(method, params, controller.signal)) ?? null });
+  } catch (error) {
+    write({ id, error: describe(error) });
+  }
+  served.delete(id);
+}
+
+/** @param {unknown} error @returns {string} */
+export function describe(error) {
+  return (error instanceof Error ? error.message : String(error)) || "an error with no message";
+}
+
+/** Repeats a read or write until the pipe is ready for it. @param {() => number} io @returns {number} */
+function blocking(io) {
+  for (let wait = 0.02; ; wait = Math.min(wait * 1.5, 5)) {
+    try {
+      return io();
+    } catch (error) {
+      if (/** @type {NodeJS.ErrnoException} */ (error).code !== "EAGAIN") leave();
+      Atomics.wait(pause, 0, 0, wait);
+    }
+  }
+}
+
+/** @param {Frame} frame */
+function write(frame) {
+  // The first line end closes whatever a child process has printed.
+  const line = Buffer.from(`\n${JSON.stringify(frame)}\n`);
+  for (let at = 0; at < line.length; ) at += blocking(() => writeSync(1, line, at));
+}
+
+/** @param {Frame} frame @returns {any} */
+function outcome(frame) {
+  if (frame.error) throw new Error(frame.error);
+  return frame.result ?? undefined;
+}
+
+/** Makes a request that gets no answer. @param {string} method @param {object} [params] */
+export function tell(method, params) {
+  write({ method, params });
+}
+
+/** @param {string} method @param {object} [params] @param {AbortSignal} [signal] @returns {Promise<any>} */
+export async function request(method, params, signal) {
+  const id = ++count;
+  const cancel = () => tell("cancel", { id });
+  write({ id, method, params });
+  if (signal?.aborted) cancel();
+  signal?.addEventListener("abort", cancel);
+  const frame = await new Promise((resolve) => awaited.set(id, resolve));
+  awaited.delete(id);
+  signal?.removeEventListener("abort", cancel);
+  return outcome(frame);
+}
+
+/** Makes a request that tau answers without asking anything. @param {string} method @param {object} [params] @returns {any} */
+export function requestSync(method, params) {
+  const id = ++count;
+  write({ id, method, params });
+  for (;;) {
+    receive(blocking(() => readSync(0, buffer)) || leave());
+    const at = inbox.findIndex((frame) => frame.id === id && !frame.method);
+    if (at < 0) continue;
+    if (inbox.length > 1) setImmediate(drain);
+    return outcome(inbox.splice(at, 1)[0]);
+  }
+}
