@@ -10,9 +10,11 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tau/tau/llm"
@@ -85,7 +87,7 @@ func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, e
 	if err != nil || r.URL.Host == "" || r.URL.Scheme != "http" && r.URL.Scheme != "https" {
 		return nil, &llm.Error{Kind: llm.ErrInvalid, Message: fmt.Sprintf("the base URL %q is not of the form https://host/path", c.Model.BaseURL)}
 	}
-	r.Body, r.ContentLength = b.Open(), b.size()
+	r.ContentLength = b.size()
 	r.GetBody = func() (io.ReadCloser, error) { return b.Open(), nil }
 	r.Header.Set("Content-Type", "application/json")
 	r.Header.Set("User-Agent", "tau")
@@ -100,16 +102,11 @@ func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, e
 			return nil, &llm.Error{Kind: llm.ErrInvalid, Message: "the value of the header " + name + " has more than one line"}
 		}
 	}
-	// Servers close idle connections unannounced, llama.cpp after each stream. With this
-	// unsent header, net/http moves to a new connection if a used one dies before any answer.
-	if _, set := r.Header["X-Idempotency-Key"]; !set {
-		r.Header["X-Idempotency-Key"] = nil
-	}
 	return r, nil
 }
 
 func (c *Client) send(r *http.Request, w *watch, a *Answer) error {
-	resp, err := cmp.Or(c.HTTP, defaultClient()).Do(r)
+	resp, err := do(cmp.Or(c.HTTP, defaultClient()), r)
 	if e, ok := errors.AsType[*url.Error](err); ok {
 		kind := llm.ErrNetwork
 		if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -132,6 +129,21 @@ func (c *Client) send(r *http.Request, w *watch, a *Answer) error {
 	w.timer.Reset(100 * time.Millisecond)
 	_, _ = io.CopyN(io.Discard, resp.Body, 64<<10)
 	return nil
+}
+
+// do sends r. Servers close idle connections unannounced, llama.cpp after each
+// stream, so if a used connection fails at once, r moves to another one.
+func do(client *http.Client, r *http.Request) (*http.Response, error) {
+	for moves := 0; ; moves++ {
+		var reused atomic.Bool
+		trace := &httptrace.ClientTrace{GotConn: func(c httptrace.GotConnInfo) { reused.Store(c.Reused) }}
+		try, start := r.WithContext(httptrace.WithClientTrace(r.Context(), trace)), time.Now()
+		try.Body, _ = r.GetBody() // which cannot fail
+		resp, err := client.Do(try)
+		if err == nil || !reused.Load() || moves == 2 || r.Context().Err() != nil || time.Since(start) > 3*time.Second {
+			return resp, err
+		}
+	}
 }
 
 // A watch runs a timer while it waits for a read, so that a slow consumer is
