@@ -15,23 +15,28 @@ import (
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/catalog"
 	"github.com/tau/tau/resource"
 	"github.com/tau/tau/session"
+	"github.com/tau/tau/tools"
 )
 
 // Config sets up a session. For the agent's other settings, see [agent.Agent.Configure].
 type Config struct {
-	// Model and Thinking default to those that a resumed session last used.
-	Model    llm.Model
+	// Model defaults to the one that the environment names; see [catalog.FromEnv].
+	Model llm.Model
+	// Thinking defaults to the level that a resumed session last used, or else to off.
 	Thinking llm.Level
-	// FindModel, if set, returns a model that a resumed session names.
+	// FindModel, if set, returns the model that a resumed session last used. It
+	// then stands in for Model's default, and [Session.Switch] asks it too.
 	FindModel func(provider, id string) (llm.Model, error)
 
 	// System replaces the default system prompt, and that of Resources.
 	System string
 	// Resources are empty by default: nothing is read from the disk unasked. See [resource.Load].
 	Resources resource.Set
-	// Tools defaults to [DefaultTools]. For none, give an empty slice.
+	// Tools defaults to [tools.Default]: read, bash, edit and write, in the sandbox.
+	// For none, give an empty slice.
 	Tools         []agent.Tool
 	Hooks, Guards []agent.Hook
 	// Dir is the working folder; the default is the process's.
@@ -57,6 +62,7 @@ type Session struct {
 	store       session.Store
 	findModel   func(provider, id string) (llm.Model, error)
 	compactor   session.Compactor
+	workbench   *tools.Set // nil unless the session made its own tools
 
 	mu         sync.Mutex
 	tree       *session.Tree
@@ -75,8 +81,15 @@ func NewSession(ctx context.Context, c Config) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.Model == nil && c.FindModel == nil {
+		if c.Model, err = catalog.FromEnv(ctx); err != nil {
+			return nil, err
+		}
+	}
+	var workbench *tools.Set
 	if c.Tools == nil {
-		c.Tools = DefaultTools(dir)
+		workbench = tools.New(tools.Config{Dir: dir})
+		c.Tools = workbench.Default()
 	}
 	if err := agent.CheckTools(c.Tools); err != nil {
 		return nil, err
@@ -89,7 +102,7 @@ func NewSession(ctx context.Context, c Config) (*Session, error) {
 			return nil, err
 		}
 	}
-	s := &Session{dir: dir, system: c.System, store: c.Store, findModel: c.FindModel}
+	s := &Session{dir: dir, system: c.System, store: c.Store, findModel: c.FindModel, workbench: workbench}
 	s.SetCompaction(func(llm.Info) session.Compaction { return c.Compaction })
 	s.compactor.Tree, s.compactor.Settings = s.Tree, s.Compaction
 	s.compactor.Before = func(ctx context.Context, _ session.Reason) error { return s.ask(ctx, Change{Kind: ChangeCompact}) }
@@ -109,7 +122,11 @@ func NewSession(ctx context.Context, c Config) (*Session, error) {
 // saved already, so a program that is about to exit need not call it.
 func (s *Session) Close() error {
 	s.Abort()
-	return errors.Join(s.Wait(context.Background()), s.Tree().Close())
+	err := errors.Join(s.Wait(context.Background()), s.Tree().Close())
+	if s.workbench != nil {
+		err = errors.Join(err, s.workbench.Close())
+	}
+	return err
 }
 
 // Dir returns the working folder.
@@ -144,14 +161,14 @@ func (s *Session) SetResources(r resource.Set) {
 }
 
 // SetTools replaces the tools, and rebuilds the system prompt.
-func (s *Session) SetTools(tools []agent.Tool) error {
-	if err := agent.CheckTools(tools); err != nil {
+func (s *Session) SetTools(list []agent.Tool) error {
+	if err := agent.CheckTools(list); err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Configure(func(c *agent.Config) {
-		c.Tools = slices.Clone(tools)
+		c.Tools = slices.Clone(list)
 		s.buildPrompt(c)
 	})
 	return nil

@@ -27,6 +27,7 @@ func (p *program) modes() []mode {
 		{p.mode.listModels, p.withApp(p.listModels)},
 		{p.mode.export != "", p.withApp(p.export)},
 		{p.interactive(), p.terminal},
+		{p.mode.output == "rpc", p.withApp(p.rpc)},
 		{true, p.withApp(p.print)},
 	}
 }

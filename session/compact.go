@@ -142,7 +142,7 @@ func (c *Compactor) compact(ctx context.Context, why Reason, instructions string
 	info := config.Model.Info()
 	view := project(tree.Live())
 	cut := cutPoint(view, why, c.settings(info).keep(info.ContextWindow), info.ContextWindow)
-	if cut == 0 {
+	if cut == 0 && why != Manual {
 		return result, ErrNothingToCompact
 	}
 
@@ -158,6 +158,9 @@ func (c *Compactor) compact(ctx context.Context, why Reason, instructions string
 		c.active.Store(false)
 		a.Emit(end)
 	}()
+	if cut == 0 {
+		return result, ErrNothingToCompact
+	}
 	if c.Before != nil {
 		if err := c.Before(ctx, why); err != nil {
 			return result, err

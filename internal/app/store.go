@@ -30,10 +30,14 @@ func (a *App) Store(ctx context.Context, dir string) (session.Store, error) {
 	if store, err := a.historyStore(ctx); store != nil || err != nil {
 		return store, err
 	}
+	return a.files(ctx, dir), nil
+}
+
+func (a *App) files(ctx context.Context, dir string) session.Files {
 	if chosen := a.sessionDir(); chosen != "" {
-		return session.Files(chosen), nil
+		return session.Files(a.ownersDir(ctx, chosen))
 	}
-	return session.FilesFor(a.File("sessions"), dir), nil
+	return session.FilesFor(a.ownersDir(ctx, a.File("sessions")), dir)
 }
 
 // A Stored is a session, and the store that has it.
@@ -54,11 +58,12 @@ func (a *App) Sessions(ctx context.Context, all bool) ([]Stored, error) {
 	}
 	stores := []session.Store{own}
 	if _, files := own.(session.Files); files && all && a.sessionDir() == "" {
+		root := a.ownersDir(ctx, a.File("sessions"))
 		stores = nil
-		folders, _ := os.ReadDir(a.File("sessions")) // there may be none yet
+		folders, _ := os.ReadDir(root) // there may be none yet
 		for _, f := range folders {
 			if f.IsDir() {
-				stores = append(stores, session.Files(filepath.Join(a.File("sessions"), f.Name())))
+				stores = append(stores, session.Files(filepath.Join(root, f.Name())))
 			}
 		}
 	}
@@ -131,7 +136,7 @@ func (b *build) addStore(ctx context.Context) (err error) {
 		return err
 	}
 	if front.Mode == Check {
-		b.fact("sessions", b.describeStore(), "")
+		b.fact("sessions", b.describeStore(ctx), "")
 		return nil
 	}
 	b.config.Store = new(session.Memory)
@@ -146,14 +151,16 @@ func (b *build) addStore(ctx context.Context) (err error) {
 	return err
 }
 
-func (a *App) describeStore() string {
+func (a *App) describeStore(ctx context.Context) string {
 	switch {
 	case a.Options.NoSession:
 		return "not saved"
 	case a.Vars.MemoryDatabase != "":
 		return "in a database"
+	case a.Vars.MemoryFile != "":
+		return string(a.Vars.MemoryFile)
 	}
-	return cmp.Or(string(a.Vars.MemoryFile), a.sessionDir(), string(session.FilesFor(a.File("sessions"), a.Folders.Work)))
+	return string(a.files(ctx, a.Folders.Work))
 }
 
 func (o Options) checkSessionFlags(mode Mode) error {
@@ -183,7 +190,7 @@ func (o Options) checkSessionFlags(mode Mode) error {
 func (b *build) openTree(ctx context.Context) (*session.Tree, error) {
 	o, store, dir := b.Options, b.config.Store, b.s.Front.Dir
 	id := cmp.Or(o.SessionID, b.Vars.SessionID)
-	switch _, files := store.(session.Files); {
+	switch {
 	case o.Fork != "":
 		return b.forkTree(ctx)
 	case o.Session != "":
@@ -191,13 +198,18 @@ func (b *build) openTree(ctx context.Context) (*session.Tree, error) {
 	case o.Continue:
 		h, err := b.latest(ctx)
 		if err == nil {
-			return session.Open(ctx, store, cmp.Or(h.Path, h.ID))
-		} else if !errors.Is(err, session.ErrNotFound) {
+			id = cmp.Or(h.Path, h.ID)
+		} else if errors.Is(err, session.ErrNotFound) {
+			b.Warn(errors.New("this folder has no session to continue, so this is a new one"))
+		} else {
 			return nil, err
 		}
-		b.Warn(errors.New("this folder has no session to continue, so this is a new one"))
-	case !files && !o.NoSession:
+	}
+	if _, files := store.(session.Files); !files && !o.NoSession {
 		id = cmp.Or(id, "cli")
+		if err := b.holdHistory(ctx, id); err != nil {
+			return nil, err
+		}
 	}
 	return session.OpenOrNew(ctx, store, id, dir)
 }
