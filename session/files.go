@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tau/tau/internal/jsonx"
 )
@@ -181,10 +182,17 @@ func (f *sessionFile) records(yield func([]byte, error) bool) error {
 	return err
 }
 
+const chunkSize = 128 << 10
+
+// chunks spares a list or a search a buffer for each file.
+var chunks = sync.Pool{New: func() any { return new([chunkSize]byte) }}
+
 // backward calls f for the lines of r[start:end], last first, while it returns true.
 // Its buffer is at most about twice the longest line.
 func backward(r io.ReaderAt, start, end int64, f func(line []byte) bool) error {
-	buf := make([]byte, min(end-start, 128<<10))
+	pooled := chunks.Get().(*[chunkSize]byte)
+	defer chunks.Put(pooled)
+	buf := pooled[:]
 	var rest []byte // the end of a line whose start is not read yet
 	var lines [][]byte
 	for at := end; at > start; {

@@ -1,8 +1,10 @@
 package session
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -23,9 +25,13 @@ func Search(ctx context.Context, store Store, id string, words []string) (excerp
 	for i, w := range words {
 		missing[i] = fold(w)
 	}
+	var lower []byte
 	for line, err := range records {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return "", false, err
+		}
+		if lower = lowerASCII(lower[:0], line); !slices.ContainsFunc(missing, func(word string) bool { return bytes.Contains(lower, stem(word)) }) {
+			continue
 		}
 		text := searchable(line)
 		folded := fold(text)
@@ -42,6 +48,24 @@ func Search(ctx context.Context, store Store, id string, words []string) (excerp
 		}
 	}
 	return "", false, nil
+}
+
+// stem returns the start of a word that JSON writes as it is, so that a line
+// without it need not be decoded.
+func stem(word string) []byte {
+	rest := strings.TrimLeft(word, "abcdefghijklmnopqrstuvwxyz0123456789")
+	return []byte(word[:len(word)-len(rest)])
+}
+
+// lowerASCII appends text with its letters in lower case, and garbles all but those and digits.
+func lowerASCII(dst, text []byte) []byte {
+	for ; len(text) >= 8; text = text[8:] {
+		dst = binary.NativeEndian.AppendUint64(dst, binary.NativeEndian.Uint64(text)|0x2020202020202020)
+	}
+	for _, c := range text {
+		dst = append(dst, c|0x20)
+	}
+	return dst
 }
 
 func searchable(line []byte) string {

@@ -1,7 +1,6 @@
 package app
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -286,12 +285,12 @@ func (a *App) Export(ctx context.Context, tree *session.Tree, path string) (stri
 		}
 	}
 	path = a.Path(path)
-	if _, _, err := session.Files("").Load(ctx, path); err == nil {
+	if _, _, err := session.Files("").Load(ctx, path); err == nil || path == tree.Path() {
 		return "", fmt.Errorf("%s is a session, and the export would replace it: give a path that ends in .html", path)
 	}
-	var page bytes.Buffer
-	if err := tree.WriteHTML(ctx, &page); err != nil {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
 		return "", err
 	}
-	return path, fsx.WriteFile(path, page.Bytes())
+	return path, errors.Join(tree.WriteHTML(ctx, file), file.Close())
 }
