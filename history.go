@@ -88,12 +88,15 @@ func (s *Session) New(ctx context.Context, parent string) error {
 
 // Switch carries on another session of the store, with the model and thinking
 // level that it last used. The working folder stays as it is.
-func (s *Session) Switch(ctx context.Context, id string) error {
+func (s *Session) Switch(ctx context.Context, id string) error { return s.SwitchIn(ctx, s.store, id) }
+
+// SwitchIn is [Session.Switch] for a session of another store, where it stays.
+func (s *Session) SwitchIn(ctx context.Context, store session.Store, id string) error {
 	return s.change(ctx, Change{ChangeSwitch, id}, func(ctx context.Context, old *session.Tree) (*session.Tree, error) {
-		if id == old.ID() || id == old.Key() {
+		if h, _, err := store.Load(ctx, id); id == old.Key() || err == nil && h.Path == old.Path() && h.ID == old.ID() {
 			return old, nil
 		}
-		return session.Open(ctx, s.store, id)
+		return session.Open(ctx, store, id)
 	})
 }
 

@@ -12,82 +12,92 @@ import (
 // Model returns the current model, or nil.
 func (s *Session) Model() llm.Model { return s.Config().Model }
 
-// SetModel changes the model, from the next call on. History records it with the next message.
+// SetModel changes the model, from the next call on.
 func (s *Session) SetModel(m llm.Model) {
 	s.choose(func(c *agent.Config) { c.Model = m })
-	s.Emit(ModelChanged{m.Info()})
+	_ = s.record(context.Background()) // the next message tries again, and reports a failure
 }
 
 // Thinking returns the level in force: the nearest to the chosen one that the model offers.
 func (s *Session) Thinking() llm.Level { return choiceOf(s.Config()).thinking }
 
 // SetThinking chooses a thinking level, from the next call on.
-func (s *Session) SetThinking(l llm.Level) { s.choose(func(c *agent.Config) { c.Thinking = l }) }
+func (s *Session) SetThinking(l llm.Level) {
+	s.choose(func(c *agent.Config) { c.Thinking = l })
+	_ = s.record(context.Background()) // as in SetModel
+}
 
+// choose changes the configuration, and tells subscribers.
 func (s *Session) choose(change func(*agent.Config)) {
-	before := s.Thinking()
+	before := choiceOf(s.Config())
 	s.Configure(change)
-	if after := s.Thinking(); after != before {
-		s.Emit(ThinkingChanged{after})
+	c := s.Config()
+	after := choiceOf(c)
+	if c.Model != nil && after.model != before.model {
+		s.Emit(ModelChanged{c.Model.Info()})
+	}
+	if after.thinking != before.thinking {
+		s.Emit(ThinkingChanged{after.thinking})
 	}
 }
 
 // A choice is a model and a thinking level.
 type choice struct {
-	provider, model string
-	thinking        llm.Level
+	model    modelName
+	thinking llm.Level
 }
+
+type modelName struct{ provider, id string }
 
 func choiceOf(c agent.Config) choice {
 	if c.Model == nil {
 		return choice{thinking: llm.LevelOff}
 	}
 	info := c.Model.Info()
-	return choice{info.Provider, info.ID, info.Clamp(c.Thinking)}
+	return choice{modelName{info.Provider, info.ID}, info.Clamp(c.Thinking)}
 }
 
 // history saves messages to the current tree, each after the choice that it was made with.
 type history struct{ *Session }
 
 func (h history) AppendMessage(ctx context.Context, m llm.Message) error {
-	h.recording.Lock()
-	defer h.recording.Unlock()
-	tree, now := h.Tree(), choiceOf(h.Config())
-	if now.provider != h.recorded.provider || now.model != h.recorded.model {
-		if _, err := tree.Append(ctx, session.Entry{Type: session.TypeModel, Provider: now.provider, ModelID: now.model}); err != nil {
-			return err
+	if err := h.record(ctx); err != nil {
+		return err
+	}
+	return h.Tree().AppendMessage(ctx, m)
+}
+
+// record saves the choice in force, unless the live part of the tree has it. So
+// one from before a compaction is saved again, and a resume need not look for it.
+func (s *Session) record(ctx context.Context) (err error) {
+	s.recording.Lock()
+	defer s.recording.Unlock()
+	tree, now := s.Tree(), choiceOf(s.Config())
+	var saved choice
+	for _, e := range tree.Live() {
+		switch e.Type {
+		case session.TypeModel:
+			saved.model = modelName{e.Provider, e.ModelID}
+		case session.TypeThinking:
+			saved.thinking = e.Thinking
 		}
 	}
-	if now.thinking != h.recorded.thinking {
-		if _, err := tree.Append(ctx, session.Entry{Type: session.TypeThinking, Thinking: now.thinking}); err != nil {
-			return err
-		}
+	if now.model != saved.model {
+		_, err = tree.Append(ctx, session.Entry{Type: session.TypeModel, Provider: now.model.provider, ModelID: now.model.id})
 	}
-	h.recorded = now
-	return tree.AppendMessage(ctx, m)
+	if err == nil && now.thinking != saved.thinking {
+		_, err = tree.Append(ctx, session.Entry{Type: session.TypeThinking, Thinking: now.thinking})
+	}
+	return err
 }
 
 // install makes tree the history, or takes note that its leaf has moved.
 func (s *Session) install(tree *session.Tree) {
-	s.recording.Lock()
-	defer s.recording.Unlock()
 	s.mu.Lock()
 	s.tree = tree
 	s.mu.Unlock()
 	s.SetMessages(tree.Messages())
 	s.Configure(func(c *agent.Config) { c.CacheKey = tree.ID() })
-
-	// A choice from before the live part is recorded again, so that the next
-	// resume need not look for it.
-	s.recorded = choice{}
-	for _, e := range tree.Live() {
-		switch e.Type {
-		case session.TypeModel:
-			s.recorded.provider, s.recorded.model = e.Provider, e.ModelID
-		case session.TypeThinking:
-			s.recorded.thinking = e.Thinking
-		}
-	}
 }
 
 // restore takes up the model and the thinking level that the history last used.
@@ -99,9 +109,9 @@ func (s *Session) restore(ctx context.Context, model, thinking bool) error {
 		if err != nil {
 			return err
 		}
-		if now := choiceOf(s.Config()); id != "" && (provider != now.provider || id != now.model) {
+		if id != "" && (modelName{provider, id}) != choiceOf(s.Config()).model {
 			if m, err := s.findModel(provider, id); err == nil {
-				s.SetModel(m)
+				s.choose(func(c *agent.Config) { c.Model = m })
 			} else if s.Model() == nil {
 				return err
 			}
@@ -112,7 +122,7 @@ func (s *Session) restore(ctx context.Context, model, thinking bool) error {
 	}
 	e, err := tree.Last(ctx, session.TypeThinking)
 	if e != nil {
-		s.SetThinking(e.Thinking)
+		s.choose(func(c *agent.Config) { c.Thinking = e.Thinking })
 	}
 	return err
 }

@@ -71,8 +71,7 @@ type Session struct {
 	auto       *bool
 	vetoes     []func(context.Context, Change) error
 
-	recording sync.Mutex
-	recorded  choice // what the live part of the tree says
+	recording sync.Mutex // keeps a choice from being saved twice
 }
 
 // NewSession returns an idle session.

@@ -205,16 +205,17 @@ func cutPoint(view []seen, why Reason, keep, window int) int {
 	if why == Overflow { // the estimate has proved too low
 		keep = min(keep, total/2)
 	}
-	cut, kept, tail, inBatch := len(view), 0, 0, false
+	cut, kept, tail := len(view), 0, 0
+	var inBatch, hasStep bool // a step is a prompt or a reply, with what follows it
 	for i := len(view) - 1; i >= first; i-- {
 		tail += sizes[i]
 		if inBatch = view[i].Role == llm.RoleToolResult || inBatch && view[i].Role != llm.RoleAssistant; inBatch {
 			continue
 		}
-		if tail > keep && cut < len(view) {
+		if tail > keep && hasStep {
 			break
 		}
-		cut, kept = i, tail
+		cut, kept, hasStep = i, tail, hasStep || view[i].Role == llm.RoleAssistant || view[i].Role == llm.RoleUser
 	}
 	// The latest step is kept even if it is large, unless it is a reply whose
 	// results alone would fill the window again.

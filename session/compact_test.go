@@ -137,6 +137,15 @@ func TestAHugePromptDoesNotEndTheSession(t *testing.T) { // K1
 	}
 }
 
+func TestAnUnansweredPromptIsKeptWhole(t *testing.T) {
+	r := newRig()
+	r.fill(t, "one", "two")
+	must(r.Send(t.Context(), llm.User(words(3500)), session.Custom{Type: "recall"}.Message(llm.Text{Text: "a note"})))
+	if len(r.summaries) != 1 || !strings.Contains(r.lastSent(), words(3500)) {
+		t.Errorf("%d summaries, then %.80q", len(r.summaries), texts(r.Messages()))
+	}
+}
+
 func TestLongRunsKeepCallsWholeAndTheTask(t *testing.T) { // K2, K4
 	for seed := range uint64(20) {
 		r, random := newRig(), rand.New(rand.NewPCG(seed, 0))

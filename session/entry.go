@@ -89,7 +89,7 @@ type entryJSON struct {
 	Type     Type    `json:"type"`
 	ID       string  `json:"id"`
 	ParentID *string `json:"parentId"`
-	Time     string  `json:"timestamp"`
+	Time     any     `json:"timestamp"`
 	Body     *body   `json:",embed"`
 }
 
@@ -121,12 +121,12 @@ func (e *Entry) UnmarshalJSON(data []byte) error {
 		return errNoEntry
 	}
 	e.Type, e.ID, e.raw = j.Type, j.ID, bytes.Clone(bytes.TrimSpace(data))
-	e.Time, _ = time.Parse(time.RFC3339, j.Time) // only for show
+	e.Time = parseTime(j.Time)
 	if j.ParentID != nil {
 		e.ParentID = *j.ParentID
 	}
 	if bytes.IndexByte(e.raw, '\n') >= 0 {
-		return (*jsontext.Value)(&e.raw).Compact()
+		return (*jsontext.Value)(&e.raw).Compact(jsonx.Options)
 	}
 	return nil
 }
@@ -169,6 +169,13 @@ func take(members map[string]jsontext.Value, name string) jsontext.Value {
 func toJSON(v any) []byte {
 	data, _ := jsonx.Marshal(v)
 	return data
+}
+
+// parseTime takes what it can, because times are only for show.
+func parseTime(value any) time.Time {
+	text, _ := value.(string)
+	t, _ := time.Parse(time.RFC3339, text)
+	return t
 }
 
 func formatTime(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

@@ -26,10 +26,19 @@ type Files string
 const extension = ".jsonl"
 
 // FilesFor returns the folder below root that holds the sessions of the working folder dir.
-func FilesFor(root, dir string) Files {
+func FilesFor(root, dir string) Files { return Files(filepath.Join(root, folderName(dir))) }
+
+func folderName(dir string) string {
 	name := strings.NewReplacer("/", "-", `\`, "-", ":", "-").Replace(strings.TrimLeft(dir, `/\`))
-	const longest = 240 // of a file name; headers tell apart the folders that share one
-	return Files(filepath.Join(root, "--"+strings.ToValidUTF8(name[:min(len(name), longest)], "")+"--"))
+	const longest = 240 // of a file name
+	return "--" + strings.ToValidUTF8(name[:min(len(name), longest)], "") + "--"
+}
+
+// Belongs reports whether a session of f is one of the working folder dir. Folders
+// can share a store, so it must have begun in dir, or have been moved to dir's own store.
+func (f Files) Belongs(h Header, dir string) bool {
+	name := filepath.Base(string(f))
+	return h.In(dir) || name == folderName(dir) && name != folderName(h.Dir)
 }
 
 // IsPath reports whether [Files] would take id for a path.
@@ -161,13 +170,17 @@ func (f *sessionFile) readHeader() (err error) {
 		return fmt.Errorf("cannot be read: %w", err)
 	}
 	h := &f.header
-	if jsonx.Unmarshal(line, h) != nil || h.Type != "session" || h.ID == "" {
+	lenient := struct {
+		*Header
+		Time any `json:"timestamp"`
+	}{Header: h}
+	if jsonx.Unmarshal(line, &lenient) != nil || h.Type != "session" || h.ID == "" {
 		return errors.New(`is not a session file: it does not start with a line of UTF-8 JSON such as {"type":"session","id":…}`)
 	}
 	if h.Version > Version {
 		return fmt.Errorf("has version %d of the session format, and this tau reads up to %d: update tau", h.Version, Version)
 	}
-	f.version, h.Version, h.Path = max(h.Version, 1), Version, f.Name()
+	f.version, h.Version, h.Path, h.Time = max(h.Version, 1), Version, f.Name(), parseTime(lenient.Time)
 	return nil
 }
 

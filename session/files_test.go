@@ -76,6 +76,19 @@ func TestOneWriterAtATime(t *testing.T) { // F2
 	expect(t, open(t, path), "a")
 }
 
+func TestAFileThatIsRemovedWhileOpen(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be removed")
+	}
+	path := write(t, strings.Replace(header, ".000Z", "", 1), prompt("a", ""))
+	tree := open(t, path)
+	check(t, os.RemoveAll(filepath.Dir(path)))
+	check(t, tree.AppendMessage(t.Context(), llm.User("b")))
+	check(t, os.Rename(write(t, string(must(os.ReadFile(path)))), path)) // as an editor saves
+	check(t, tree.AppendMessage(t.Context(), llm.User("c")))
+	expect(t, read(t, path), "a", "b", "c")
+}
+
 func TestOtherFilesAreLeftAlone(t *testing.T) { // F4
 	for text, want := range map[string]string{
 		"my notes\n":                           "not a session file",
@@ -167,6 +180,11 @@ func TestNewFile(t *testing.T) {
 	}
 	if _, err := store.Latest("/home/me-my project"); !errors.Is(err, session.ErrNotFound) {
 		t.Errorf("a folder of like name got this one's session: %v", err)
+	}
+	moved := session.FilesFor(root, "/moved")
+	check(t, errors.Join(tree.Close(), os.Rename(string(store), string(moved))))
+	if _, err := moved.Latest("/moved"); err != nil {
+		t.Errorf("after moving the sessions with the project: %v", err)
 	}
 	for _, id := range []string{"..", "a b", "-a", "é"} {
 		if _, err := session.OpenOrNew(t.Context(), store, id, root); err == nil {

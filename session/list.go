@@ -80,7 +80,7 @@ func (f Files) Latest(dir string) (Header, error) {
 	files, err := f.stat()
 	for _, info := range files {
 		path, _ := filepath.Abs(filepath.Join(string(f), info.Name()))
-		if file, err := openFile(path); err == nil && file.Close() == nil && file.header.In(dir) {
+		if file, err := openFile(path); err == nil && file.Close() == nil && f.Belongs(file.header, dir) {
 			return file.header, nil
 		}
 	}

@@ -162,10 +162,16 @@ func (s summariser) ask(ctx context.Context, earlier, transcript string) (llm.Me
 
 // transcript writes messages as plain text, so that a model does not take up the conversation.
 func transcript(view []seen) (items []string) {
-	for _, m := range view {
+	answered := len(view) // results from here on get more room: no reply says what they held
+	for answered > 0 && view[answered-1].Role != llm.RoleAssistant {
+		answered--
+	}
+	for i, m := range view {
 		speaker, limit := string(m.Role), messageClip
 		if m.Role == llm.RoleToolResult {
-			speaker, limit = "result of "+m.ToolName, resultClip
+			if speaker = "result of " + m.ToolName; i < answered {
+				limit = resultClip
+			}
 		}
 		for _, part := range m.Content {
 			switch p := part.(type) {

@@ -6,6 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -45,35 +48,76 @@ func unlock(lock *flock.Flock) error {
 }
 
 // Open implements [Store]. It rewrites a file of an older version in the current one.
-func (f Files) Open(ctx context.Context, h Header) (_ Writer, err error) {
+func (f Files) Open(_ context.Context, h Header) (Writer, error) {
 	if h = f.place(h); h.Path == "" {
 		return nil, CheckID(h.ID)
 	}
-	if err := os.MkdirAll(filepath.Dir(h.Path), 0o700); err != nil {
+	w := &fileWriter{header: h}
+	if err := w.open(); err != nil {
 		return nil, err
-	}
-	w := new(fileWriter)
-	if w.lock, err = lockFile(h.Path); err != nil {
-		return nil, err
-	}
-	switch old, err := upgrade(h.Path); {
-	case errors.Is(err, ErrNotFound):
-		w.header = append(toJSON(h), '\n')
-	case err != nil:
-		return nil, errors.Join(err, unlock(w.lock))
-	case old: // the lock is on the file that was replaced
-		if err := unlock(w.lock); err != nil {
-			return nil, err
-		}
-		return f.Open(ctx, h)
-	}
-	if w.file, err = os.OpenFile(h.Path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
-		return nil, errors.Join(err, unlock(w.lock))
-	}
-	if info, err := w.file.Stat(); err == nil && info.Mode().Perm()&0o077 != 0 {
-		_ = w.file.Chmod(0o600) // not every file system has modes
 	}
 	return w, nil
+}
+
+type fileWriter struct {
+	header Header // to write if the file is empty
+	lock   *flock.Flock
+	file   *os.File
+	info   os.FileInfo
+	buffer bufio.Writer
+}
+
+// open changes w only if it succeeds.
+func (w *fileWriter) open() error {
+	path := w.header.Path
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	lock, err := lockFile(path)
+	if err != nil {
+		return err
+	}
+	if old, err := upgrade(path); err != nil && !errors.Is(err, ErrNotFound) {
+		return errors.Join(err, unlock(lock))
+	} else if old { // the lock is on the file that was replaced
+		return errors.Join(unlock(lock), w.open())
+	}
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return errors.Join(err, unlock(lock))
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return errors.Join(err, file.Close(), unlock(lock))
+	}
+	if info.Mode().Perm()&0o077 != 0 {
+		_ = file.Chmod(0o600) // not every file system has modes
+	}
+	w.lock, w.file, w.info = lock, file, info
+	return nil
+}
+
+// size returns the length of the file. If that was deleted or replaced, writes
+// would be lost with it, so the writer first puts it back or moves to the new one.
+func (w *fileWriter) size() (int64, error) {
+	info, err := os.Stat(w.header.Path)
+	if err == nil && os.SameFile(info, w.info) {
+		return info.Size(), nil
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		var data []byte
+		if data, err = io.ReadAll(io.NewSectionReader(w.file, 0, math.MaxInt64)); err == nil {
+			err = fsx.WriteFile(w.header.Path, data)
+		}
+	}
+	lost := *w
+	if err == nil {
+		err = w.open()
+	}
+	if err != nil {
+		return 0, err
+	}
+	return w.info.Size(), lost.Close()
 }
 
 // upgrade rewrites a file if it is of an older version, and reports whether it was.
@@ -92,22 +136,15 @@ func upgrade(path string) (old bool, err error) {
 	return true, fsx.WriteFile(path, append(bytes.Join(lines, []byte("\n")), '\n'))
 }
 
-type fileWriter struct {
-	lock   *flock.Flock
-	file   *os.File
-	header []byte // to write if the file is empty
-	buffer bufio.Writer
-}
-
 // Append leaves the file as it was if the write fails. A crash of the process
 // loses nothing; against one of the machine, it waits for the disk after a prompt.
 func (w *fileWriter) Append(_ context.Context, entries ...*Entry) error {
-	info, err := w.file.Stat()
+	size, err := w.size()
 	if err != nil {
 		return err
 	}
-	if err = w.write(info.Size(), entries); err != nil {
-		return errors.Join(err, os.Truncate(w.file.Name(), info.Size()))
+	if err = w.write(size, entries); err != nil {
+		return errors.Join(err, os.Truncate(w.header.Path, size))
 	}
 	return nil
 }
@@ -117,7 +154,7 @@ func (w *fileWriter) write(size int64, entries []*Entry) error {
 	b.Reset(w.file)
 	var last [1]byte
 	if size == 0 {
-		_, _ = b.Write(w.header)
+		_, _ = b.Write(append(toJSON(w.header), '\n'))
 	} else if _, err := w.file.ReadAt(last[:], size-1); err != nil {
 		return err
 	} else if last[0] != '\n' { // a torn line

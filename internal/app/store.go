@@ -73,8 +73,14 @@ func (a *App) Sessions(ctx context.Context, all bool) ([]Stored, error) {
 			return nil, err
 		}
 		found = slices.Grow(found, len(infos))
+		files, _ := store.(session.Files)
+		wanted := map[string]bool{} // by folder, because each answer may follow links
 		for _, info := range infos {
-			if all || info.Header.In(a.Folders.Work) {
+			h := info.Header
+			if _, known := wanted[h.Dir]; !known {
+				wanted[h.Dir] = all || files.Belongs(h, a.Folders.Work)
+			}
+			if wanted[h.Dir] {
 				found = append(found, Stored{info, store})
 			}
 		}

@@ -141,8 +141,16 @@ func (c *Conn) switchSession(ctx context.Context, r *request) (any, error) {
 	if r.SessionPath == "" {
 		return nil, r.lacks("sessionPath")
 	}
+	store, id := c.s.Store(), r.SessionPath
+	if c.s.Front.Store == nil && id != c.s.Tree().Key() {
+		found, err := c.s.App.FindSession(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		store, id = found.Store, found.Key()
+	}
 	return c.change(ctx, func() error {
-		err := c.s.Switch(ctx, r.SessionPath)
+		err := c.s.SwitchIn(ctx, store, id)
 		if err == nil {
 			c.s.App.Warn(c.s.Tree().Damage()...)
 		}
