@@ -113,7 +113,7 @@ func TestOtherFilesAreLeftAlone(t *testing.T) { // F4
 
 func TestHugeSession(t *testing.T) { // F5
 	count, size := 2_000, 1<<20
-	if os.Getenv("TAU_TEST_ALL") != "" {
+	if os.Getenv("TAU_TEST_ALL") != "" && !testing.Short() {
 		count, size = 200_000, 20<<20
 	}
 	long := "a\u2028b" + strings.Repeat("x", size)

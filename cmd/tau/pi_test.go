@@ -29,6 +29,7 @@ func withPi(t *testing.T) (*rig, string) {
 }
 
 func TestPisClientDrivesTau(t *testing.T) {
+	t.Parallel()
 	r, pi := withPi(t)
 	r.Play(llmtest.Call("bash", `{"command":"until [ -e go ]; do sleep 0.01; done"}`), llmtest.Say("ok"), llmtest.Say("SUMMARY"))
 	dist, _, _ := strings.Cut(filepath.ToSlash(pi), "/dist/")
@@ -57,6 +58,7 @@ await client.stop();`, dist+"/dist/modes/rpc/rpc-client.js", shim))
 }
 
 func TestSessionsPassBetweenPiAndTau(t *testing.T) {
+	t.Parallel()
 	r, pi := withPi(t)
 	programs := []string{pi, binary()}
 	open := func(program string) *rpcClient { return r.rpcOf(r.program(program, "--mode", "rpc", "-c")) }

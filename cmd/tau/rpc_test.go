@@ -104,6 +104,7 @@ func at(value any, path ...any) any {
 }
 
 func TestRPCFraming(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.stdin = "\ufeff" + `{"id":1,"type":"set_session_name","name":"a` + "\u2028" + `b"}` + "\r\n\n  \nnot json\n[]\n" + `{"id":2}` + "\n" +
 		`{"id":3,"type":"prompt","message":7}` + "\n" + `{"id":4,"type":"get_stat"}` + "\n" +
@@ -122,6 +123,7 @@ func TestRPCFraming(t *testing.T) {
 }
 
 func TestRPCQueues(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, llmtest.Call("bash", `{"command":"until [ -e go ]; do sleep 0.01; done"}`), llmtest.Say("ok"))
 	r.config("prompts/hi.md", "Greet $1.")
 	c := r.rpc()
@@ -145,6 +147,7 @@ func TestRPCQueues(t *testing.T) {
 }
 
 func TestRPCSettings(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, llmtest.Reply{Err: llm.ErrServer})
 	r.config("settings.json", `{"retry": {"baseDelayMs": 50000}}`)
 	c := r.rpc("--models", "anthropic-messages/m,openai-completions/m")
@@ -172,6 +175,7 @@ func TestRPCSettings(t *testing.T) {
 }
 
 func TestRPCHistory(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.config("settings.json", `{"compaction": {"keepRecentTokens": 1}}`)
 	c := r.rpc()
@@ -210,6 +214,7 @@ func TestRPCHistory(t *testing.T) {
 }
 
 func TestRPCTreeOfALongSession(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	lines := []string{`{"type":"session","version":3,"id":"s"}`, `{"type":"custom","id":"0","parentId":null}`}
 	for i := range 20_000 {
@@ -221,6 +226,7 @@ func TestRPCTreeOfALongSession(t *testing.T) {
 }
 
 func TestRPCBash(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	c := r.rpc()
 	result := c.ask("bash", "command", "echo shown; exit 3")
@@ -237,6 +243,7 @@ func TestRPCBash(t *testing.T) {
 }
 
 func TestRPCApprovals(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.config("settings.json", `{"permissions": {"ask": ["bash(touch)"]}}`)
 	c := r.rpc()
@@ -255,6 +262,7 @@ func TestRPCApprovals(t *testing.T) {
 }
 
 func TestRPCEndOfInputAbortsAndSaves(t *testing.T) {
+	t.Parallel()
 	r := newRig(t, llmtest.Reply{Text: "half", Hang: true})
 	c := r.rpc()
 	c.ask("prompt", "message", "go")

@@ -22,9 +22,12 @@ func (r *rig) sessionFiles() []string {
 }
 
 // prompts returns the user's messages in the last request, a space apart.
-func (r *rig) prompts() string { return strings.Join(r.texts(llm.RoleUser), " ") }
+func (r *rig) prompts() string {
+	return strings.ReplaceAll(strings.Join(r.texts(llm.RoleUser), " "), "\n", " ")
+}
 
 func TestSessionFlags(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	contains(t, r.run("-c", "-p", "one").stderr, "no session to continue")
 	r.run("--session-id", "my.talk", "-n", "Named", "--thinking", "high", "--model", "openai-completions/m", "-p", "two")
@@ -67,6 +70,7 @@ func TestSessionFlags(t *testing.T) {
 }
 
 func TestResumeKeepsTheModel(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.run("--model", "openai-completions/m", "--thinking", "high", "-p", "one")
 	r.config("settings.json", `{"defaultProvider": "anthropic-messages", "defaultModel": "m", "defaultThinkingLevel": "low"}`)
@@ -76,6 +80,7 @@ func TestResumeKeepsTheModel(t *testing.T) {
 }
 
 func TestSessionsCommands(t *testing.T) {
+	t.Parallel()
 	r := newRig(t)
 	r.run("--session-id", "apples", "-p", "About \x1b[31mÄpfel")
 	r.run("--session-id", "pears", "-n", "Pear plan", "-p", "<b>fruit</b>")
@@ -104,6 +109,7 @@ func TestSessionsCommands(t *testing.T) {
 }
 
 func TestASecondProcessIsRefusedUntilACrash(t *testing.T) { // F2, F3
+	t.Parallel()
 	r := newRig(t, llmtest.Reply{Text: "half", Hang: true}, llmtest.Say("ok"))
 	first := r.start(r.command("-p", "one"))
 	waitFor(t, "the request", func() bool { return len(r.Requests()) > 0 })
@@ -119,8 +125,9 @@ func TestASecondProcessIsRefusedUntilACrash(t *testing.T) { // F2, F3
 
 // The fake provider fails the test on a request that a real one would refuse.
 func TestKilledAtAnyPoint(t *testing.T) {
+	t.Parallel()
 	points := 10
-	if os.Getenv("TAU_TEST_ALL") != "" {
+	if os.Getenv("TAU_TEST_ALL") != "" && !testing.Short() {
 		points = 200
 	}
 	r := newRig(t, llmtest.Reply{Func: func(req llm.Request) llmtest.Reply {
