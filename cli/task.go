@@ -109,7 +109,7 @@ func (c *taskCLI) submit(ctx context.Context, args []string) error {
 	if c.options.APIKey != "" {
 		c.warn(errors.New("a task stores no key: give --api-key to tau worker"))
 	}
-	t, err := c.app.SubmitPrompt(ctx, c.id, "", prompts[0])
+	t, err := c.app.SubmitPrompt(ctx, c.id, app.Front{Mode: app.Task}, prompts[0])
 	if err != nil || c.json {
 		return c.report(t, err)
 	}

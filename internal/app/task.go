@@ -25,6 +25,7 @@ type TaskPrompt struct {
 	Parts   llm.Parts `json:"attachments,omitempty"`
 	Dir     string    `json:"cwd"`
 	ToolDir string    `json:"toolDir,omitzero"` // see [Front.Dir]
+	Served  bool      `json:"served,omitzero"`  // it is confined as a server's sessions are
 	Model   string    `json:"model,omitzero"`   // if none, the worker's
 	Terms   taskTerms `json:"options,omitzero"`
 }
@@ -55,13 +56,13 @@ func (a *App) Tasks(ctx context.Context) (*task.Queue, error) {
 }
 
 // SubmitPrompt queues a prompt for the principal of ctx, with this app's folder,
-// model, tools and limits. The id and toolDir may be empty.
-func (a *App) SubmitPrompt(ctx context.Context, id, toolDir string, p extension.Prompt) (task.Task, error) {
+// model, tools and limits. The id may be empty. Of front, Mode and Dir count.
+func (a *App) SubmitPrompt(ctx context.Context, id string, front Front, p extension.Prompt) (task.Task, error) {
 	c, err := a.Catalog()
 	if err != nil {
 		return task.Task{}, err
 	}
-	payload := TaskPrompt{Version: taskPromptVersion, Prompt: p.Text, Parts: p.Images, Dir: a.Folders.Work, ToolDir: toolDir}
+	payload := TaskPrompt{Version: taskPromptVersion, Prompt: p.Text, Parts: p.Images, Dir: a.Folders.Work, ToolDir: front.Dir, Served: front.Mode == Server}
 	if payload.Terms, err = a.taskTerms(); err != nil {
 		return task.Task{}, err
 	}
@@ -124,7 +125,11 @@ func (w taskWorker) answer(ctx context.Context, p TaskPrompt) (_ TaskAnswer, err
 		return TaskAnswer{}, err
 	}
 	defer func() { w.Warn(a.Close()) }()
-	s, err := a.NewSession(ctx, Front{Mode: Task, Dir: p.ToolDir, Approver: sandbox.ApproverFunc(approveInTask)})
+	front := Front{Mode: Task, Dir: p.ToolDir, Approver: sandbox.ApproverFunc(approveInTask)}
+	if p.Served {
+		front.Mode = Server
+	}
+	s, err := a.NewSession(ctx, front)
 	if err != nil {
 		return TaskAnswer{}, err
 	}
@@ -152,6 +157,9 @@ func (w taskWorker) open(ctx context.Context, p TaskPrompt) (*App, error) {
 	}
 	if info, err := os.Stat(p.Dir); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("the worker has no folder %s: make it, and retry the task", p.Dir)
+	}
+	if own, root := p.Terms.WorkspaceRoot, w.terms.WorkspaceRoot; root != "" && own != root && (own != "" || p.Served) {
+		return nil, fmt.Errorf("the task and its worker differ in AGENT_WORKSPACE_ROOT, %q and %q: give both the same", own, root)
 	}
 	terms := p.Terms.under(w.terms)
 	o := terms.options()
