@@ -398,6 +398,21 @@ func TestAConnectionThatTheServerDroppedIsReplaced(t *testing.T) {
 	})
 }
 
+func TestATapSeesAndChangesTheExchange(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api string) {
+		s, status := llmtest.Serve(t), 0
+		_, err := s.Client(api).Generate(llm.WithTap(t.Context(), llm.Tap{
+			Request: func(body []byte) ([]byte, error) {
+				return bytes.ReplaceAll(body, []byte("hello"), []byte("goodbye")), nil
+			},
+			Response: func(code int, _ map[string][]string) { status = code },
+		}), hello())
+		if err != nil || status != http.StatusOK || s.Last().Messages[0].Text() != "goodbye" {
+			t.Errorf("got %v and status %d; the server read %+v", err, status, s.Last())
+		}
+	})
+}
+
 func TestOneClientServesManyConversations(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api string) {
 		m := llmtest.Serve(t, llmtest.Reply{Func: func(r llm.Request) llmtest.Reply { return llmtest.Say(r.Tools[0].Name) }}).Client(api)

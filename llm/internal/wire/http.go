@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -79,8 +80,8 @@ func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, e
 	if len(req.Messages) == 0 {
 		return nil, &llm.Error{Kind: llm.ErrInvalid, Message: "there is no message to answer"}
 	}
-	b := &Body{pieces: make([][]byte, 0, 2*len(req.Messages)+8)}
-	if err := c.API.Encode(b, req); err != nil {
+	b, err := c.body(req, llm.TapFrom(ctx))
+	if err != nil {
 		return nil, &llm.Error{Kind: llm.ErrInvalid, Message: err.Error()}
 	}
 	r, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL, nil)
@@ -105,6 +106,18 @@ func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, e
 	return r, nil
 }
 
+func (c *Client) body(req llm.Request, tap llm.Tap) (*Body, error) {
+	b := &Body{pieces: make([][]byte, 0, 2*len(req.Messages)+8)}
+	if err := c.API.Encode(b, req); err != nil || tap.Request == nil {
+		return b, err
+	}
+	changed, err := tap.Request(bytes.Join(b.Pieces(), nil))
+	if changed != nil {
+		b = &Body{JSON: changed}
+	}
+	return b, err
+}
+
 func (c *Client) send(r *http.Request, w *watch, a *Answer) error {
 	resp, err := do(cmp.Or(c.HTTP, defaultClient()), r)
 	if e, ok := errors.AsType[*url.Error](err); ok {
@@ -117,6 +130,10 @@ func (c *Client) send(r *http.Request, w *watch, a *Answer) error {
 		return err
 	}
 	defer resp.Body.Close()
+	if tap := llm.TapFrom(r.Context()); tap.Response != nil {
+		w.timer.Stop()
+		tap.Response(resp.StatusCode, resp.Header)
+	}
 	w.body = resp.Body
 	if resp.StatusCode != http.StatusOK {
 		text, _ := io.ReadAll(io.LimitReader(w, 64<<10)) // the status says enough if the body is cut
