@@ -109,7 +109,7 @@ func (p *program) searchKnowledge(ctx context.Context, base knowledge.Base, quer
 	var blocks []string
 	for _, h := range hits {
 		c := h.Citation
-		head := fmt.Sprintf("%s:%d  %s  (%.3g)", c.SourceID, c.Line, c.Title, h.Score)
+		head := fmt.Sprintf("%s:%d %s (%.3g)", c.SourceID, c.Line, c.Title, h.Score)
 		if !strings.HasPrefix(c.URI, "file:") {
 			head += " " + c.URI
 		}

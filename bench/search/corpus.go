@@ -19,7 +19,7 @@ import (
 	"github.com/tau/tau/harness/knowledge"
 )
 
-// A text is one chunk, cut off if it is longer, and perhaps a query to which it is the answer.
+// A text may have a query to which it is the answer.
 type text struct{ kind, body, query string }
 
 // The kinds of text.
@@ -33,7 +33,7 @@ type question struct{ query, answer string }
 
 // corpus returns n distinct chunks of Go's own source tree, and up to asked questions of each kind.
 // No query names the function that it describes.
-func corpus(n, asked int) ([]knowledge.Document, map[string][]question, error) {
+func corpus(n, asked int, proseOnly bool) ([]knowledge.Document, map[string][]question, error) {
 	root, err := exec.Command("go", "env", "GOROOT").Output()
 	if err != nil {
 		return nil, nil, err
@@ -45,9 +45,11 @@ func corpus(n, asked int) ([]knowledge.Document, map[string][]question, error) {
 			return err
 		}
 		for _, t := range textsOf(path) {
-			if t.body = fmt.Sprintf("%.*s", knowledge.MaxChunk, t.body); len(t.body) >= 80 && !seen[t.body] {
-				texts, seen[t.body] = append(texts, t), true
-				queries[t.kind+t.query]++
+			for piece := range slices.Chunk([]rune(t.body), knowledge.MaxChunk) {
+				if body := string(piece); len(body) >= 80 && !seen[body] && (t.kind == prose || !proseOnly) {
+					texts, seen[body] = append(texts, text{t.kind, body, t.query}), true
+					queries[t.kind+t.query]++ // a text of several pieces has no one answer
+				}
 			}
 		}
 		return nil

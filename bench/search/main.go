@@ -24,10 +24,11 @@ import (
 )
 
 func main() {
-	chunks, asked := flag.Int("chunks", 100_000, "the size of the corpus"), flag.Int("queries", 500, "how many of each kind")
+	chunks, asked := flag.Int("chunks", 100_000, "the size of the corpus"), flag.Int("queries", 2000, "how many of each kind")
 	url, model := flag.String("embedding-url", "", "also measure hybrid search, with this endpoint"), flag.String("embedding-model", "", "the endpoint's model")
+	proseOnly := flag.Bool("prose", false, "leave out the code; this needs fewer -chunks")
 	flag.Parse()
-	docs, questions, err := corpus(*chunks, *asked)
+	docs, questions, err := corpus(*chunks, *asked, *proseOnly)
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -39,7 +39,7 @@ func TestKnowledgeCommands(t *testing.T) {
 	path := r.file("docs/ship.md", "# Shipping\n\nParcels leave in two days.\n")
 	contains(t, r.run("knowledge", "add", "docs").stdout, "1 added")
 	contains(t, r.run("knowledge", "add", "docs").stdout, "0 added, 0 updated, 1 unchanged")
-	contains(t, r.run("knowledge", "search", "parcel").stdout, path+":1  Shipping", "    Parcels leave")
+	contains(t, r.run("knowledge", "search", "parcel").stdout, path+":1 Shipping", "    Parcels leave")
 	contains(t, r.results([]string{"--tools", "+search_knowledge"}, searchFor("parcel"))[0], "Parcels leave")
 	contains(t, r.fail("knowledge", "add", "missing"), "missing")
 

@@ -60,7 +60,7 @@ func (b Base) Search(ctx context.Context, query string, limit int) ([]Hit, error
 	if limit < 0 || limit > MaxLimit {
 		return nil, fmt.Errorf("the limit must be 1 to %d", MaxLimit)
 	}
-	if strings.TrimSpace(query) == "" {
+	if query = strings.TrimSpace(query); query == "" {
 		return nil, nil
 	}
 	collections, err := b.File.sync(ctx, b)
@@ -69,7 +69,7 @@ func (b Base) Search(ctx context.Context, query string, limit int) ([]Hit, error
 	}
 	q := search.Query{Text: query, Limit: cmp.Or(limit, DefaultLimit)}
 	if b.Embedder != nil {
-		vectors, err := b.embed(ctx, []string{query[:cut(query)]})
+		vectors, err := b.embed(ctx, []string{fmt.Sprintf("%.*s", MaxChunk, query)})
 		if err != nil {
 			return nil, err
 		}

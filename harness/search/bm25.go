@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // The parameters of BM25.
@@ -119,28 +120,29 @@ func (c Corpus) rank(terms []string, limit int, keep func(doc int) bool) []Hit {
 	}
 	perTerm := k1 * b * float64(c.Texts) / float64(max(c.Length, 1))
 	best := top{limit: limit, keep: keep}
-	var scores []float64
+	scores := scoreBuffers.Get().(*[BlockSize]float64)
+	defer scoreBuffers.Put(scores)
 	for n, block := range slices.Backward(c.Blocks) {
-		scores = scores[:0]
+		last := -1
 		for i, term := range terms {
-			list := block[term]
-			for ; len(list) >= postingSize; list = list[postingSize:] {
+			for list := block[term]; len(list) >= postingSize; list = list[postingSize:] {
 				slot, length, count := slotOf(list), float64(binary.LittleEndian.Uint16(list[2:])), float64(list[4])
-				if slot >= len(scores) {
-					last := max(slot, slotOf(list[len(list)-postingSize:]))
-					scores = append(scores, make([]float64, last+1-len(scores))...)
-				}
 				scores[slot] += weights[i] * count / (count + k1*(1-b) + perTerm*length)
+				last = max(last, slot)
 			}
 		}
-		for slot, score := range slices.Backward(scores) {
-			if score > best.floor {
-				best.add(Hit{n*BlockSize + slot, score})
+		for slot := last; slot >= 0; slot-- {
+			if scores[slot] > best.floor {
+				best.add(Hit{n*BlockSize + slot, scores[slot]})
 			}
 		}
+		clear(scores[:last+1])
 	}
 	return best.sorted()
 }
+
+// scoreBuffers holds arrays of zeros.
+var scoreBuffers = sync.Pool{New: func() any { return new([BlockSize]float64) }}
 
 // top keeps the best hits that it is given.
 type top struct {
