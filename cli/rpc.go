@@ -14,7 +14,7 @@ func (p *program) rpc(ctx context.Context, a *app.App, args []string) error {
 		return errors.New(`--mode rpc takes no prompt or @file: send {"type":"prompt","message":"…"} on stdin`)
 	}
 	conn := rpc.New(rpc.Config{Read: rpc.Lines(p.stdin), Out: p.stdout})
-	s, err := a.NewSession(ctx, app.Front{Mode: app.RPC, UI: conn.UI()})
+	s, err := a.NewSession(ctx, app.Front{Mode: app.RPC, UI: conn.UI(), Quit: conn.Quit})
 	if err != nil {
 		return err
 	}

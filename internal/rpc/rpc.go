@@ -57,6 +57,7 @@ type Conn struct {
 	requests chan *request
 	readErr  error         // set before gone is closed
 	gone     chan struct{} // the client sends no more
+	quit     chan struct{}
 	done     chan struct{} // Serve has returned
 
 	s        *app.Session
@@ -74,7 +75,8 @@ type Conn struct {
 // New starts to read, so that [Conn.UI] works while the session is still being made.
 func New(config Config) *Conn {
 	c := &Conn{
-		config: config, requests: make(chan *request, maxWaiting), gone: make(chan struct{}), done: make(chan struct{}),
+		config: config, requests: make(chan *request, maxWaiting),
+		gone: make(chan struct{}), quit: make(chan struct{}, 1), done: make(chan struct{}),
 		dialogs: map[string]chan *request{}, shells: map[*request]context.CancelFunc{},
 	}
 	c.raw.w = config.Out
@@ -134,6 +136,9 @@ func (c *Conn) Serve(ctx context.Context, s *app.Session) error {
 			} else {
 				err = c.readErr
 			}
+		case <-c.quit:
+			c.work.Wait()
+			more, err = false, s.Wait(ctx)
 		case <-ctx.Done():
 			more, err = false, ctx.Err()
 		}
@@ -144,6 +149,14 @@ func (c *Conn) Serve(ctx context.Context, s *app.Session) error {
 		return fmt.Errorf("cannot write to the client: %w", failed)
 	}
 	return err
+}
+
+// Quit has Serve take no more commands, and return when the work in hand is done.
+func (c *Conn) Quit() {
+	select {
+	case c.quit <- struct{}{}:
+	default:
+	}
 }
 
 // start returns once the command is answered, or has let the next one begin.
