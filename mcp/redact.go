@@ -101,6 +101,9 @@ func isWord(c byte) bool {
 // valueAt returns where the value that s starts with lies, and whether it has no quotes.
 func valueAt(s string, inJSON bool) (from, to int, bare bool) {
 	if quote := quoteAt(s); quote != "" {
+		if !inJSON && endsString(s[len(quote):]) {
+			return 0, 0, false
+		}
 		return len(quote), closing(s, quote), false
 	}
 	if strings.HasPrefix(s, "{") || strings.HasPrefix(s, "[") {
@@ -111,14 +114,28 @@ func valueAt(s string, inJSON bool) (from, to int, bare bool) {
 			to = len(scheme)
 		}
 	}
-	ends := " \t\r\n\"\\&"
+	ends := " \t\r\n\"&"
 	if inJSON {
 		ends += ",}]"
 	}
-	if n := strings.IndexAny(s[to:], ends); n >= 0 {
-		return 0, to + n, true
+	for to < len(s) && strings.IndexByte(ends, s[to]) < 0 {
+		rest := strings.TrimLeft(s[to:], `\`)
+		if escaped := len(rest) < len(s[to:]); !escaped {
+			to++
+		} else if rest != "" && strings.IndexByte(`"nr`, rest[0]) >= 0 {
+			break
+		} else {
+			to = len(s) - len(rest)
+		}
 	}
-	return 0, len(s), true
+	return 0, to, true
+}
+
+// endsString reports whether the quote before s closes a text, as in "Password: ", and so opens no value.
+func endsString(s string) bool {
+	s, comma := strings.CutPrefix(s, ",")
+	next := strings.TrimLeft(s, " ")
+	return next == "" || comma && strings.IndexByte("\"'\\{[\r\n", next[0]) >= 0 || !comma && strings.IndexByte("}])\r\n", s[0]) >= 0
 }
 
 // quoteAt returns the quote that s starts with, and the backslashes that escape it.

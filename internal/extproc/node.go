@@ -104,7 +104,7 @@ func load(args api.OnLoadArgs) (api.OnLoadResult, error) {
 
 func bundle(entry string, setup func(api.PluginBuild)) (string, error) {
 	result := api.Build(api.BuildOptions{
-		EntryPoints: []string{entry}, Bundle: true, Format: api.FormatESModule, Platform: api.PlatformNode,
+		EntryPoints: []string{entry}, Bundle: true, AbsPaths: api.LogAbsPath, Format: api.FormatESModule, Platform: api.PlatformNode,
 		Engines: []api.Engine{{Name: api.EngineNode, Version: "20"}}, Plugins: []api.Plugin{{Name: "tau", Setup: setup}},
 	})
 	if len(result.Errors) > 0 {
