@@ -100,8 +100,8 @@ func (p *prose) dress(l *look, lines []cell.Line) []cell.Line {
 func userBlock(m llm.Message) block {
 	return drawn(func(l *look) []cell.Line {
 		text := strings.TrimRight(m.Text(), "\n")
-		if name, rest, ok := skillCall(text); ok && !l.unfolded {
-			text = strings.TrimSpace("/skill:" + name + " " + rest)
+		if !l.unfolded {
+			text = asTyped(text)
 		}
 		line := cell.Plain.Line(text)
 		for _, part := range m.Content {
@@ -117,12 +117,14 @@ func userBlock(m llm.Message) block {
 	})
 }
 
-// skillCall undoes [resource.Set.Expand] for a skill.
-func skillCall(text string) (name, rest string, ok bool) {
-	text, isSkill := strings.CutPrefix(text, `<skill name="`)
-	name, _, _ = strings.Cut(text, `"`)
-	_, rest, ok = strings.Cut(text, "</skill>")
-	return name, strings.TrimSpace(rest), ok && isSkill
+// asTyped undoes [resource.Set.Expand] for a skill.
+func asTyped(prompt string) string {
+	block, isSkill := strings.CutPrefix(prompt, `<skill name="`)
+	name, _, _ := strings.Cut(block, `"`)
+	if _, rest, closed := strings.Cut(block, "</skill>"); isSkill && closed {
+		return strings.TrimSpace("/skill:" + name + " " + strings.TrimSpace(rest))
+	}
+	return prompt
 }
 
 type severity int

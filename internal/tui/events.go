@@ -27,9 +27,13 @@ type work struct {
 // watch is the session's subscriber.
 func (u *ui) watch(e agent.Event) {
 	frame := burst
-	switch e.(type) {
+	switch e := e.(type) {
 	case agent.MessageUpdate, agent.ToolUpdate:
 		frame = streamFrame
+	case tau.Changed:
+		messages := u.s.Messages() // now, before a run adds to them
+		u.post(func() { u.changed(e.Kind, messages) })
+		return
 	}
 	u.inbox.add(func() { u.event(e) }, frame)
 }
@@ -64,8 +68,6 @@ func (u *ui) event(e agent.Event) {
 		u.queue = e
 	case agent.Settled:
 		u.settled(e)
-	case tau.Changed:
-		u.changed(e.Kind)
 	case tau.ModelChanged, tau.ThinkingChanged, tau.Renamed:
 		u.refreshFooter()
 	default:

@@ -84,7 +84,7 @@ func (f *footer) draw(l *look) []cell.Line {
 	}
 	model, level, limits := l.Text.Span(f.model.ID), cell.Span{}, l.Warning.Span(f.sandbox)
 	if f.level != llm.LevelOff {
-		level = l.Levels[string(f.level)].Span(string(f.level))
+		level = l.Muted.Span(string(f.level))
 	} else if f.model.Reasoning {
 		level = l.Dim.Span("thinking off")
 	}

@@ -1,8 +1,8 @@
 package tui
 
 import (
+	"context"
 	"slices"
-	"strings"
 
 	"github.com/tau/tau"
 	"github.com/tau/tau/internal/jsonx"
@@ -65,7 +65,7 @@ func (u *ui) addReply(m llm.Message, asked map[string]string) {
 }
 
 // changed shows the conversation that the session has now, below the last one.
-func (u *ui) changed(kind tau.ChangeKind) {
+func (u *ui) changed(kind tau.ChangeKind, messages []llm.Message) {
 	u.refreshFooter()
 	title := map[tau.ChangeKind]string{
 		tau.ChangeNew: "New session", tau.ChangeSwitch: "Resumed", tau.ChangeFork: "Forked into a new session",
@@ -78,7 +78,7 @@ func (u *ui) changed(kind tau.ChangeKind) {
 		return []cell.Line{l.rule(l.Border, l.Label.Line(title), nil)}
 	}))
 	if kind != tau.ChangeClone {
-		u.showHistory(u.s.Messages())
+		u.showHistory(messages)
 	}
 }
 
@@ -90,8 +90,8 @@ func (u *ui) showHistory(messages []llm.Message) {
 	t, asked := &u.transcript, map[string]string{}
 	first := len(t.entries)
 	for _, m := range messages {
-		if u.addMessage(m, asked); m.Role == llm.RoleUser && !strings.HasPrefix(m.Text(), "<skill ") {
-			u.editor.Remember(m.Text())
+		if u.addMessage(m, asked); m.Role == llm.RoleUser {
+			u.editor.Remember(asTyped(m.Text()))
 		}
 	}
 	from := len(t.entries)
@@ -102,4 +102,28 @@ func (u *ui) showHistory(messages []llm.Message) {
 	if from > first {
 		t.entries = slices.Replace(t.entries, first, from, &entry{block: note{info, furtherBack}})
 	}
+}
+
+// recallPrompts extends the editor's history with the prompts of this folder's latest sessions.
+func (u *ui) recallPrompts(ctx context.Context) error {
+	const enough, mostSessions = 100, 20
+	found, err := u.app.Sessions(ctx, false)
+	var prompts []string // the newest first
+	for _, s := range found[:min(len(found), mostSessions)] {
+		if len(prompts) >= enough || s.Header.ID == u.s.ID() {
+			continue
+		}
+		tree, err := session.Read(ctx, s.Store, s.Key())
+		if err != nil {
+			continue // /resume tells why
+		}
+		for _, e := range slices.Backward(tree.Live()) {
+			if e.IsPrompt() {
+				prompts = append(prompts, asTyped(e.Message.Text()))
+			}
+		}
+	}
+	slices.Reverse(prompts)
+	u.post(func() { u.editor.AddOlder(prompts) })
+	return err
 }

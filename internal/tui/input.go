@@ -28,21 +28,24 @@ func (u *ui) press(p keys.Press) {
 		u.pressInDialog(d, p)
 		return
 	}
-	again := p.Key == u.lastKey && time.Since(u.lastKeyAt) < twice
+	again, escaped := p.Key == u.lastKey && time.Since(u.lastKeyAt) < twice, u.lastKey == `\`
 	u.lastKey, u.lastKeyAt, u.hint = p.Key, time.Now(), ""
 	switch history := m.Action(p.Key, "tui.editor.history") != ""; {
 	case u.pressInMenu(p):
 		return
 	case !history && u.act(m.Action(p.Key, "app."), again):
-	case m.Is(p.Key, "tui.input.submit") && strings.HasSuffix(u.editor.Before(), " \\") && !strings.HasPrefix(u.editor.Start(1), "!"):
-		u.editor.Complete(2, "\n") // for terminals that cannot tell Shift+Enter
+	case m.Is(p.Key, "tui.input.submit") && escaped && strings.HasSuffix(u.editor.Before(), `\`) && u.editor.Start(1) != "!":
+		u.editor.Complete(1, "\n") // for terminals that cannot tell Shift+Enter
 	case m.Is(p.Key, "tui.input.submit"):
 		u.submit(false)
 	case m.Is(p.Key, "tui.input.tab"):
 		u.completePath()
 		return
 	default:
-		u.editor.Press(p, m)
+		if u.editor.Press(p, m); u.editor.WantsOlder() && u.ready && !u.recalled {
+			u.recalled = true
+			u.spawn(u.recallPrompts)
+		}
 	}
 	u.suggest()
 }
@@ -146,7 +149,11 @@ func (u *ui) unqueue() {
 	var texts []string
 	steering, followUp := u.s.ClearQueues()
 	for _, m := range slices.Concat(steering, followUp) {
-		texts = append(texts, m.Text())
+		if m.Role == llm.RoleUser {
+			texts = append(texts, asTyped(m.Text()))
+		} else { // news for the model, such as the end of a job
+			u.s.Steer(m)
+		}
 	}
 	u.restore(strings.Join(texts, "\n\n"))
 }

@@ -77,6 +77,7 @@ type ui struct {
 	printing         bool // the transcript has begun
 	away             bool // another program has the terminal
 	waking           bool // a dialog waits for a pause in typing
+	recalled         bool // the prompts of earlier sessions were asked for
 	hint             string
 	painted          time.Time
 	lastKey          string

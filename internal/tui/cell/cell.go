@@ -129,6 +129,16 @@ func (l Line) On(base Style) Line {
 	return out
 }
 
+// Mark returns l with top laid over a range of the bytes of its text.
+func (l Line) Mark(from, to int, top Style) (out Line) {
+	for _, s := range l {
+		a, b := min(max(from, 0), len(s.text)), min(max(to, 0), len(s.text))
+		out = append(out, Span{text: s.text[:a], style: s.style}, Span{text: s.text[a:b], style: s.style.Over(top)}, Span{text: s.text[b:], style: s.style})
+		from, to = from-len(s.text), to-len(s.text)
+	}
+	return out
+}
+
 // Band is [Line.On] with the background carried to the edge of the screen.
 // It adds no spaces, so that copying and resizing are not disturbed.
 func (l Line) Band(base Style) Line {

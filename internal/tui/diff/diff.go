@@ -8,8 +8,12 @@ import (
 	"unicode"
 
 	"github.com/tau/tau/internal/tui/cell"
+	"github.com/tau/tau/internal/tui/markdown"
 	"github.com/tau/tau/internal/tui/theme"
 )
+
+// maxColoured is how many lines get syntax colours, so that a huge diff shows at once.
+const maxColoured = 1000
 
 // A Diff is a parsed patch. What is not part of a hunk is kept as a note, so nothing is hidden.
 type Diff struct {
@@ -92,7 +96,7 @@ func (h *hunk) take(line string) (r row, ok bool) {
 	if line == "" {
 		line = " "
 	}
-	r = row{sign: line[0], text: line[1:]}
+	r = row{sign: line[0], text: cell.Plain.Line(line[1:]).Split()[0].String()}
 	for i := range h {
 		if side := &h[i]; side.left > 0 && (r.sign == ' ' || r.sign == "-+"[i]) {
 			r.number, side.number, side.left, ok = side.number, side.number+1, side.left-1, true
@@ -104,10 +108,17 @@ func (h *hunk) take(line string) (r row, ok bool) {
 // Draw returns at most limit rows of the diff, wrapped to width, and how many of its lines are left out.
 // Files are named if named is set, or if there are several.
 func (d Diff) Draw(t *theme.Theme, width, limit int, named bool) (lines []cell.Line, more int) {
+	var language string
 	for i, r := range d.rows {
+		if i == maxColoured {
+			language = ""
+		}
 		var next []cell.Line
 		switch r.sign {
 		case file:
+			if i < maxColoured {
+				language = markdown.Language(r.text)
+			}
 			if !named && d.files == 1 {
 				continue
 			}
@@ -119,7 +130,7 @@ func (d Diff) Draw(t *theme.Theme, width, limit int, named bool) (lines []cell.L
 		case note:
 			next = t.Dim.Line(r.text).Wrap(width)
 		default:
-			next = d.change(i, t, width)
+			next = d.change(i, language, t, width)
 		}
 		if room := max(limit-len(lines), 0); len(next) > room {
 			return append(lines, next[:room]...), len(d.rows) - i
@@ -129,7 +140,7 @@ func (d Diff) Draw(t *theme.Theme, width, limit int, named bool) (lines []cell.L
 	return lines, 0
 }
 
-func (d Diff) change(i int, t *theme.Theme, width int) []cell.Line {
+func (d Diff) change(i int, language string, t *theme.Theme, width int) []cell.Line {
 	r, mark, band, word := d.rows[i], t.Dim, cell.Plain, cell.Plain
 	text := t.Context
 	switch r.sign {
@@ -143,13 +154,18 @@ func (d Diff) change(i int, t *theme.Theme, width int) []cell.Line {
 	} else if r.sign != ' ' {
 		text = mark
 	}
-	from, to := d.changed(i)
-	body := cell.Line{text.Span(r.text[:from]), text.Over(word).Span(r.text[from:to]), text.Span(r.text[to:])}
+	body := text.Line(r.text)
+	if t.AddedRow.BG != "" && language != "" && r.text != "" { // else colour must tell added from removed
+		body = markdown.Highlight(r.text, language, t)[0]
+	}
+	if from, to := d.changed(i); from < to {
+		body = body.Mark(from, to, word)
+	}
 	gutter := d.digits + len("  + ")
-	lines := cell.Indent(body.Split()[0].Chop(max(width-gutter, 2)), mark.Spanf(" %*d %c ", d.digits, r.number, r.sign), cell.Space(gutter))
+	lines := cell.Indent(body.Chop(max(width-gutter, 2)), mark.Spanf(" %*d %c ", d.digits, r.number, r.sign), cell.Space(gutter))
 	for y, line := range lines {
 		if band.BG != "" {
-			lines[y] = append(line, cell.Space(width-line.Width())).On(band)
+			lines[y] = line.Band(band)
 		}
 	}
 	return lines
@@ -190,7 +206,7 @@ func (d Diff) changed(i int) (from, to int) {
 	for to > 0 && to < len(a) && inWord(a[to-1]) && inWord(a[to]) {
 		to++
 	}
-	if len(strings.TrimSpace(a[:from]+a[to:])) < len(strings.TrimSpace(a))/4 { // hardly the same line
+	if len(strings.TrimSpace(a[:from]+a[to:])) < min(len(strings.TrimSpace(a)), len(strings.TrimSpace(b)))/4 { // hardly the same line
 		return 0, 0
 	}
 	return from, to

@@ -39,6 +39,7 @@ type Editor struct {
 
 	history []string
 	recall  int   // how far back in history the text is from; 0 is the draft
+	wanted  bool  // see WantsOlder
 	draft   state // while recall is not 0
 
 	width, top int // of the last view
@@ -90,6 +91,21 @@ func (e *Editor) remember(text string) {
 	}
 }
 
+// WantsOlder reports whether the last key looked past the start of the history.
+func (e *Editor) WantsOlder() bool { return e.wanted }
+
+// AddOlder puts prompts at the start of the history, and goes on to them if they are wanted.
+func (e *Editor) AddOlder(prompts []string) {
+	newer := e.history
+	e.history = nil
+	for _, text := range prompts {
+		e.Remember(text)
+	}
+	if e.history = append(e.history, newer...); e.wanted {
+		e.browse(1)
+	}
+}
+
 // Recalling reports whether the text came from the history and is unchanged.
 func (e *Editor) Recalling() bool {
 	return e.recall > 0 && e.text == e.history[len(e.history)-e.recall]
@@ -137,12 +153,14 @@ func (e *Editor) replace(from, to int, text, kind string) {
 	if kind == "" || kind != e.last || text == " " {
 		e.undo = append(e.undo[max(len(e.undo)-maxUndo+1, 0):], e.state)
 	}
+	e.wanted = false
 	e.state, e.last = state{e.text[:from] + text + e.text[to:], from + len(text)}, kind
 }
 
 // Press handles a key, and reports whether it meant anything to the editor.
 func (e *Editor) Press(p keys.Press, m keys.Map) bool {
 	action, last := m.Action(p.Key, "tui.editor."), e.last
+	e.wanted = false
 	switch {
 	case p.Text != "" && strings.HasPrefix(last, "jump"):
 		e.jump(p.Text, last == "jumpForward")
@@ -243,7 +261,7 @@ func (e *Editor) move(action string) {
 // browse steps back in history, or forward to the draft.
 func (e *Editor) browse(steps int) {
 	to := e.recall + steps
-	if to < 0 || to > len(e.history) {
+	if e.wanted = to > len(e.history); to < 0 || e.wanted {
 		return
 	}
 	if !e.Recalling() && (e.recall == 0 || e.draft.text == "") {

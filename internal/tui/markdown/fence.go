@@ -22,7 +22,7 @@ const (
 type fence struct {
 	mark, language string
 	indent         int
-	opening        string      // the first line once it is given out, such as the { that a lexer of JSON needs
+	opening        string      // a first line without which a lexer would misread the rest, once it is given out
 	held           []string    // lines that wait for their stretch to end
 	drawn          []cell.Line // those of them that were shown, each coloured on its own
 }
@@ -53,8 +53,8 @@ func (f *fence) take(lines *[]byte, t *theme.Theme, last bool) (done []cell.Line
 	code := strings.Join(f.held, "\n") + "\n"
 	if n := len(f.held); n > 0 && (closed || last || n >= maxStretch || n >= minStretch && balanced(code)) {
 		done = f.highlight(code, t)
-		if first := f.held[0] + "\n"; f.opening == "" && balanced(first) {
-			f.opening = first
+		if first := f.held[0]; first == "{" || first == "[" || first == "<?php" {
+			f.opening = first + "\n"
 		}
 		f.held, f.drawn = nil, nil
 	}

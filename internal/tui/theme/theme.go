@@ -45,6 +45,8 @@ func Guess(env []string) Terminal {
 			t.Light = strings.HasSuffix(value, ";15") || strings.HasSuffix(value, ";7")
 		case name == "NO_COLOR" && value != "":
 			t.Profile = colorprofile.ASCII
+		case name == "COLORTERM" && value == "truecolor" && t.Profile == colorprofile.ANSI256: // tmux converts, if it must
+			t.Profile = colorprofile.TrueColor
 		}
 	}
 	return t
@@ -89,17 +91,22 @@ func rgb(hex uint32) colorful.Color {
 func builtIn(light bool, t Terminal) palette {
 	h := hues{rgb(0xb69cf6), rgb(0xf2808a), rgb(0x86cc8e), rgb(0xe5c07b), rgb(0x7ab4f5), rgb(0x6ccbd0), rgb(0xf0a070), rgb(0xa3a9b5), rgb(0x858b98), rgb(0x4b505c)}
 	ground, ink, tint := rgb(0x1a1b20), rgb(0xffffff), 0.16
-	coarse := [...]ansi.IndexedColor{22, 52, 28, 88} // tints would round to grey among 256 colours
+	coarse := []color.Color{nil, nil, ansi.IndexedColor(22), ansi.IndexedColor(52)} // among 256 colours, tints would round to grey
 	if light {
 		h = hues{rgb(0x7443d1), rgb(0xc4303f), rgb(0x1d7a36), rgb(0x8f6200), rgb(0x1560c4), rgb(0x0a737d), rgb(0xb04e0c), rgb(0x555c69), rgb(0x6e7480), rgb(0xbfc3cc)}
 		ground, ink, tint = rgb(0xffffff), rgb(0), 0.12
-		coarse = [...]ansi.IndexedColor{194, 224, 157, 217}
+		coarse = []color.Color{ansi.IndexedColor(194), ansi.IndexedColor(224), ansi.IndexedColor(157), ansi.IndexedColor(217)}
 	}
 	if t.Background != nil && t.Light == light {
 		ground, _ = colorful.MakeColor(t.Background)
 	}
 	p, green, red := h.palette(), rgb(0x2ea84a), rgb(0xf0454f)
 	p["userMessageBg"], p["selectedBg"] = ground.BlendRgb(ink, tint/2), ground.BlendRgb(ink, tint*0.6)
+	for role, c := range p {
+		if strings.HasPrefix(role, "thinking") && role != "thinkingText" && role != "thinkingOff" { // a frame should not outshine its text
+			p[role] = c.(colorful.Color).BlendRgb(ground, 0.45)
+		}
+	}
 	for i, role := range []string{"addedRow", "removedRow", "addedWord", "removedWord"} {
 		p[role] = ground.BlendRgb([]colorful.Color{green, red}[i%2], tint*[]float64{1, 2.4}[i/2])
 		if t.Profile != colorprofile.TrueColor {

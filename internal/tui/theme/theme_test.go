@@ -66,7 +66,7 @@ func TestBuiltInTextIsReadable(t *testing.T) {
 		p := builtIn(light, Terminal{})
 		for role := range (hues{}).palette() {
 			a, b := luminance(p[role].(colorful.Color)), luminance(ground)
-			if contrast := math.Max(a/b, b/a); contrast < 4.5 && p[role] != p["borderMuted"] {
+			if contrast := math.Max(a/b, b/a); contrast < 4.5 && p[role] != p["borderMuted"] && (role == "thinkingText" || !strings.HasPrefix(role, "thinking")) {
 				t.Errorf("light %v: %s has a contrast of %.1f", light, role, contrast)
 			}
 		}
