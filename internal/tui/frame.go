@@ -16,7 +16,7 @@ const spinnerStep = 120 * time.Millisecond
 
 // draw writes a frame: the transcript's new lines, its unfinished end, and the controls.
 func (u *ui) draw() {
-	if u.away {
+	if u.away || u.asked > 0 {
 		return
 	}
 	var finished, live []cell.Line

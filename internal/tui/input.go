@@ -224,7 +224,7 @@ func (u *ui) send(ctx context.Context, p extension.Prompt, followUp bool) error 
 	if !send {
 		return err
 	}
-	if u.lacksKey(ctx) {
+	if u.missingKey(ctx) != nil {
 		return fmt.Errorf("there is no key for %s: add one with /login, or choose another model with /model", u.s.Model().Info().Provider)
 	}
 	messages := []llm.Message{m}

@@ -195,7 +195,7 @@ func (u *ui) login(ctx context.Context, provider string) error {
 	if err != nil {
 		return err
 	}
-	first := u.lacksKey(ctx)
+	first := u.missingKey(ctx) != nil
 	if provider == "" {
 		providers := c.Providers()
 		items := labels(providers...)

@@ -21,7 +21,15 @@ func (u *ui) open(ctx context.Context) error {
 		return nil
 	}
 	defer close(u.greeted)
-	if u.lacksKey(ctx) {
+	missing := u.missingKey(ctx)
+	u.post(func() {
+		for _, err := range u.keyless {
+			if missing == nil || err.Error() != missing.Error() { // that one is asked for instead
+				u.notice(warning, err.Error())
+			}
+		}
+	})
+	if missing != nil {
 		u.report(u.login(ctx, ""))
 	}
 	if u.app.Options.Resume {
@@ -78,11 +86,26 @@ func (u *ui) openSession(ctx context.Context) (prompts []extension.Prompt, err e
 }
 
 // warn is [app.Options.Warn].
-func (u *ui) warn(err error) { u.post(func() { u.notice(warning, err.Error()) }) }
+func (u *ui) warn(err error) {
+	u.post(func() {
+		if !u.ready && errors.Is(err, catalog.ErrNoKey) {
+			u.keyless = append(u.keyless, err)
+		} else {
+			u.notice(warning, err.Error())
+		}
+	})
+}
 
-func (u *ui) lacksKey(ctx context.Context) bool {
+// missingKey returns an error if the provider of the current model has no key.
+func (u *ui) missingKey(ctx context.Context) error {
 	c, err := u.app.Catalog()
-	return err == nil && errors.Is(c.Ready(ctx, u.s.Model().Info().Provider), catalog.ErrNoKey)
+	if err == nil {
+		err = c.Ready(ctx, u.s.Model().Info().Provider)
+	}
+	if errors.Is(err, catalog.ErrNoKey) {
+		return err
+	}
+	return nil
 }
 
 // loadLook reads the key bindings and the themes.

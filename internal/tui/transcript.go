@@ -157,8 +157,9 @@ func (u *ui) redraw(whole bool) {
 		u.screen.Retract()
 		return
 	}
-	u.draw() // so that the screen has all that is final
-	switch erased, all := u.screen.Retract(); {
+	erased, all := u.screen.Retract()
+	owed, _ := u.transcript.next(&u.look)
+	switch erased = append(erased, owed...); {
 	case whole && !all:
 		u.screen.Clear()
 		fallthrough

@@ -11,11 +11,13 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	uv "github.com/charmbracelet/ultraviolet"
+	"github.com/charmbracelet/x/ansi"
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/extension"
@@ -73,11 +75,13 @@ type ui struct {
 	scope      []catalog.Entry // the models to cycle through, if /scoped-models has chosen them
 	dialogs    []*dialog       // the first has the keyboard
 
-	started, colored bool // the first frame may be drawn; the transcript may
-	printing         bool // the transcript has begun
-	away             bool // another program has the terminal
-	waking           bool // a dialog waits for a pause in typing
-	recalled         bool // the prompts of earlier sessions were asked for
+	started, colored bool    // the first frame may be drawn; the transcript may
+	printing         bool    // the transcript has begun
+	away             bool    // another program has the terminal
+	waking           bool    // a dialog waits for a pause in typing
+	recalled         bool    // the prompts of earlier sessions were asked for
+	keyless          []error // warnings of missing keys, while the session opens
+	resizes, asked   int     // changes of size so far, and those whose answer is due
 	hint             string
 	painted          time.Time
 	lastKey          string
@@ -94,6 +98,7 @@ func Run(ctx context.Context, c Config) (err error) {
 	u.term = &screen.Terminal{Console: uv.NewConsole(c.In, c.Out, nil)}
 	width, height := u.term.Size()
 	u.screen, u.submitted = screen.New(c.Out, width, height), u.greeted
+	u.screen.Truncates = os.Getenv("TERM") == "linux" || os.Getenv("XTERM_VERSION") != "" && strings.HasPrefix(os.Getenv("TERM"), "xterm")
 	u.look = look{keys: keys.Default(), width: width}
 	u.look.Theme, _ = u.themes.Theme("", u.terminal)
 	u.program = tea.NewProgram(u, tea.WithContext(ctx), tea.WithInput(c.In), tea.WithOutput(c.Out),
@@ -159,6 +164,7 @@ func (u *ui) Init() tea.Cmd { return nil }
 func (u *ui) View() tea.View { return tea.View{} }
 
 func (u *ui) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
+	asking := len(u.dialogs) > 0
 	switch msg := msg.(type) {
 	case wake:
 	case tea.KeyPressMsg:
@@ -168,6 +174,8 @@ func (u *ui) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		u.paste(msg.Content)
 	case tea.WindowSizeMsg:
 		u.resize()
+	case tea.CursorPositionMsg:
+		u.resized(msg.Y)
 	case tea.BackgroundColorMsg:
 		if msg.Color != nil {
 			u.terminal.Background, u.terminal.Light = msg.Color, !msg.IsDark()
@@ -186,10 +194,12 @@ func (u *ui) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	if u.quitting {
 		return u, tea.Quit
 	}
-	// Keys that come in a burst share a frame.
-	if _, key := msg.(tea.KeyPressMsg); key && time.Since(u.painted) < burst && u.then == nil {
+	switch _, key := msg.(tea.KeyPressMsg); {
+	case asking && len(u.dialogs) == 0: // if another question follows, the editor does not flash between the two
+		u.inbox.add(nil, streamFrame)
+	case key && time.Since(u.painted) < burst: // keys that come in a burst share a frame
 		u.inbox.add(nil, burst)
-	} else if u.started {
+	case u.started:
 		u.draw()
 	}
 	cmd := u.then
@@ -204,11 +214,36 @@ func (u *ui) fail(err error) {
 	u.post(func() { u.err, u.quitting = cmp.Or(u.err, err), true })
 }
 
+// resize stops all drawing until the terminal has said where its cursor has gone.
 func (u *ui) resize() {
-	if width, height := u.term.Size(); u.screen.Resize(width, height) {
-		u.look.width = width
-		u.redraw(false)
+	width, height := u.term.Size()
+	if oldWidth, oldHeight := u.screen.Size(); width == oldWidth && height == oldHeight && u.asked == 0 {
+		return
 	}
+	u.resizes++
+	u.asked++
+	if _, err := u.config.Out.WriteString(ansi.RequestCursorPositionReport); err != nil {
+		u.fail(err)
+	}
+	latest := u.resizes
+	u.after(5*patience, func() {
+		if u.resizes == latest && u.asked > 0 {
+			u.asked = 1
+			u.resized(-1)
+		}
+	})
+}
+
+// resized takes an answer. Only the one to the latest question counts.
+func (u *ui) resized(cursorRow int) {
+	if u.asked = u.asked - 1; u.asked != 0 {
+		u.asked = max(u.asked, 0)
+		return
+	}
+	width, height := u.term.Size()
+	u.screen.Resize(width, height, cursorRow)
+	u.look.width = width
+	u.redraw(false)
 }
 
 // useTheme uses the system theme for a name that is unknown.

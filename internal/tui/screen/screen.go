@@ -20,12 +20,16 @@ import (
 
 // A Screen remembers what it has drawn. It is not safe for concurrent use.
 type Screen struct {
+	// Truncates says that the terminal cuts lines when it gets narrower. Most wrap them again.
+	Truncates bool
+
 	out           io.Writer
 	width, height int
 
 	live   []row
 	cursor image.Point // in the live part
 	shown  bool
+	reach  int // rows from the top of the live part to the lowest that was ever in use
 	// recent has the last finished lines, more than fill the screen.
 	recent []cell.Line
 	cut    bool   // there were more
@@ -71,7 +75,7 @@ func (s *Screen) Draw(finished, live []cell.Line, cursor *image.Point) error {
 	if len(finished) > 0 {
 		s.eraseFrom(0)
 		for _, line := range finished {
-			s.buf = append(line.Append(s.buf), "\r\n"...)
+			s.buf, s.reach = append(line.Append(s.buf), "\r\n"...), s.reach-s.rows(line.Width())
 		}
 		if s.recent = append(s.recent, finished...); len(s.recent) > 4*s.height {
 			s.recent, s.cut = slices.Clone(s.recent[len(s.recent)-2*s.height:]), true
@@ -88,6 +92,7 @@ func (s *Screen) Draw(finished, live []cell.Line, cursor *image.Point) error {
 	if len(s.live) > len(rows) {
 		s.eraseFrom(len(rows))
 	}
+	s.reach = max(s.reach, len(rows))
 	s.moveTo(to.Y)
 	if s.Send(ansi.SetModeAutoWrap); to.X > 0 {
 		s.Send(ansi.CursorForward(to.X))
@@ -121,36 +126,44 @@ func (s *Screen) eraseFrom(y int) {
 	s.live = s.live[:min(y, len(s.live))]
 }
 
-// rows returns the rows that a finished line of some width takes.
+// rows returns the rows that a line of some width takes.
 func (s *Screen) rows(width int) int { return max((width+s.width-1)/s.width, 1) }
 
-// Resize takes the size, and reports whether it is new. If so, call [Screen.Retract] next.
-func (s *Screen) Resize(width, height int) bool {
-	if width == s.width && height == s.height {
-		return false
-	}
+// Resize takes a new size, and the row of the screen that the cursor is in now, or
+// -1 if that is not known. Call [Screen.Retract] next.
+func (s *Screen) Resize(width, height, cursorRow int) {
 	s.width, s.height = width, height
-	// The terminal has wrapped the live rows again, and moved the cursor with them.
-	y := s.cursor.X / width
-	for _, r := range s.live[:min(s.cursor.Y, len(s.live))] {
-		y += s.rows(r.width)
+	if s.Truncates {
+		for i, line := range s.recent {
+			s.recent[i] = line.Cut(width)
+		}
+	} else { // the live rows are wrapped again, and the cursor has moved with them
+		y := s.cursor.X / width
+		for i, r := range s.live {
+			if s.reach += s.rows(r.width) - 1; i < s.cursor.Y {
+				y += s.rows(r.width)
+			}
+		}
+		s.cursor.Y = y
 	}
-	s.cursor.Y = y
-	return true
+	if cursorRow >= 0 {
+		s.reach = height - cursorRow + s.cursor.Y
+	}
 }
 
 // Retract erases the live part and the finished lines that are sure to be on the
 // screen, so that they can be drawn anew. It returns those, and whether they were all.
 func (s *Screen) Retract() (erased []cell.Line, all bool) {
 	keep := len(s.recent)
-	for room := s.height - max(len(s.live), s.cursor.Y+1); keep > 0; keep-- {
+	for ; keep > 0; keep-- {
 		rows := s.rows(s.recent[keep-1].Width())
-		if room -= rows; room < 0 {
+		if s.reach+rows > s.height {
 			break
 		}
-		s.cursor.Y += rows
+		s.cursor.Y, s.reach = s.cursor.Y+rows, s.reach+rows
 	}
 	erased, s.recent = slices.Clone(s.recent[keep:]), s.recent[:keep]
+	s.reach = min(s.reach, s.height)
 	s.eraseFrom(0)
 	return erased, keep == 0 && !s.cut
 }
@@ -158,7 +171,7 @@ func (s *Screen) Retract() (erased []cell.Line, all bool) {
 // Clear erases the screen and its scrollback.
 func (s *Screen) Clear() {
 	s.Send(ansi.CursorHomePosition + ansi.EraseEntireScreen + ansi.EraseEntireDisplay)
-	*s = Screen{out: s.out, width: s.width, height: s.height, buf: s.buf}
+	s.live, s.recent, s.cut, s.cursor, s.reach = nil, nil, false, image.Point{}, 0
 }
 
 // Detach says that another program may have written below the finished lines, which
