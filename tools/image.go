@@ -73,17 +73,15 @@ func LoadImage(r io.Reader) (img llm.Image, note string, err error) {
 
 // shrink goes by halves, at which the fast scaler still looks at every pixel.
 func shrink(src image.Image, limit int) image.Image {
-	for {
-		size := src.Bounds().Size()
-		side := max(size.X, size.Y)
-		if side <= limit {
-			return src
-		}
-		next := max(limit, side/2)
+	size := src.Bounds().Size()
+	side := max(size.X, size.Y)
+	for next := side; next > limit; {
+		next = max(limit, next/2)
 		dst := image.NewRGBA(image.Rect(0, 0, max(size.X*next/side, 1), max(size.Y*next/side, 1)))
 		draw.ApproxBiLinear.Scale(dst, dst.Rect, src, src.Bounds(), draw.Src, nil)
 		src = dst
 	}
+	return src
 }
 
 // encode keeps drawings and screenshots sharp as PNG, if that is small enough.

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/aymanbagabas/go-udiff"
+	"github.com/aymanbagabas/go-udiff/lcs"
 )
 
 type replacement struct {
@@ -231,21 +232,36 @@ func (d *document) rewrite(v view, s splice, e replacement) (string, error) {
 	for _, hunk := range udiff.Lines(e.Old, e.New) {
 		out.WriteString(take(hunk.Start))
 		crlf := d.endsInCRLF(at)
-		was, old, wanted := v.units(take(hunk.End)), v.units(e.Old[hunk.Start:hunk.End]), v.units(hunk.New)
-		head, tail := 0, 0
-		for len(was) == len(old) && head < min(len(old), len(wanted)) && old[head] == wanted[head] {
-			head++
-		}
-		for len(was) == len(old) && head+tail < min(len(old), len(wanted)) && old[len(old)-1-tail] == wanted[len(wanted)-1-tail] {
-			tail++
-		}
-		fresh, err := d.encode(strings.Join(wanted[head:len(wanted)-tail], ""), crlf)
+		merged, err := d.merge(v.units(take(hunk.End)), v.units(e.Old[hunk.Start:hunk.End]), v.units(hunk.New), crlf)
 		if err != nil {
 			return "", err
 		}
-		out.WriteString(strings.Join(was[:head], "") + fresh + strings.Join(was[len(was)-tail:], ""))
+		out.WriteString(merged)
 	}
 	out.WriteString(take(len(e.Old)))
+	return out.String(), nil
+}
+
+// merge returns wanted, with the file's own units, was, wherever it agrees with old.
+func (d *document) merge(was, old, wanted []string, crlf bool) (string, error) {
+	if len(was) != len(old) {
+		return d.encode(strings.Join(wanted, ""), crlf)
+	}
+	var out strings.Builder
+	from, next := 0, 0 // what is done of old and of wanted
+	for _, change := range append(lcs.DiffLines(old, wanted), lcs.Diff{Start: len(old), End: len(old), ReplStart: len(wanted), ReplEnd: len(wanted)}) {
+		// A character or two between changes agree by chance, and must not turn a new quote into a curly one.
+		if same := old[from:change.Start]; from == 0 || change.Start == len(old) || len(same) > 2 || slices.Contains(same, "\n") {
+			out.WriteString(strings.Join(was[from:change.Start], ""))
+			next = change.ReplStart
+		}
+		fresh, err := d.encode(strings.Join(wanted[next:change.ReplEnd], ""), crlf)
+		if err != nil {
+			return "", err
+		}
+		out.WriteString(fresh)
+		from, next = change.End, change.ReplEnd
+	}
 	return out.String(), nil
 }
 

@@ -41,6 +41,7 @@ func (s secret) covers(path string) bool {
 }
 
 var (
+	sharedTemp      = []string{"/tmp", "/var/tmp"}
 	gitControls     = []string{"hooks", "config", "config.worktree", "commondir"}
 	projectFolders  = []string{".tau", ".pi"}
 	projectControls = []string{"settings.json", "mcp.json", "extensions"}
@@ -97,7 +98,7 @@ func (b *Box) findPlaces() *places {
 		p.gitDirs = append(p.gitDirs, findGitDirs(b.dir)...)
 		p.writable = b.resolve(os.TempDir())
 		if runtime.GOOS != "windows" {
-			p.writable = append(p.writable, b.resolve("/tmp", "/var/tmp")...)
+			p.writable = append(p.writable, b.resolve(sharedTemp...)...)
 		}
 	}
 	if p.writable = append(p.writable, p.allowed...); !b.policy.ReadOnly {

@@ -1,0 +1,183 @@
+package sandbox_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tau/tau/tools"
+	tt "github.com/tau/tau/tools/internal/tooltest"
+	"github.com/tau/tau/tools/sandbox"
+)
+
+// answer gives one verdict to all, and keeps the requests in asked if that is set.
+func answer(v sandbox.Verdict, asked *[]sandbox.Request) sandbox.Approver {
+	return sandbox.ApproverFunc(func(_ context.Context, r sandbox.Request) (sandbox.Decision, error) {
+		if asked != nil {
+			*asked = append(*asked, r)
+		}
+		return sandbox.Decision{Verdict: v, Reason: "not today"}, nil
+	})
+}
+
+// judge returns "allow", "ask" or "deny".
+func judge(rules sandbox.Rules, r sandbox.Request) string {
+	var asked []sandbox.Request
+	box := sandbox.New(".", sandbox.Policy{Rules: rules}, answer(sandbox.AllowOnce, &asked))
+	box.Lack(nil)
+	if _, err := box.AdmitCommand(context.Background(), r); err != nil {
+		return "deny"
+	} else if asked != nil {
+		return "ask"
+	}
+	return "allow"
+}
+
+func TestRulesMatchTheParsedCommand(t *testing.T) {
+	rules := sandbox.Rules{Deny: []string{"bash(git push)", "bash(rm -rf)"}, Ask: []string{"bash(npm)"}, Allow: []string{"bash(npm test)", "bash(git push origin)"}}
+	for want, commands := range map[string][]string{
+		"allow": {
+			"git status", "echo git push", `git commit -m "git push"`, "ls # git push", "cat <<'E'\ngit push\nE", "rm -r x", "gitk push",
+			"npm test", "npm test -- -u 2>&1 | tail", "echo $HOME", "find . -name npm", "sh build.sh",
+		},
+		"deny": {
+			"git push", "git push origin main", "ls && git push", "ls; git  push", "ls | git push", "(git push)", "echo $(git push)", "echo `git push`",
+			"cat <(git push)", "cat <<E\n$(git push)\nE", "if true; then git push; fi", "f() { git push; }", `g"it" 'push'`, `\git pu\sh`, `$'\x67it' push`,
+			"/usr/bin/git push", "git -C dir push", "A=1 git push", "env A=1 git push", "sudo -u me timeout 5 git push", "ls | xargs git push",
+			`bash -lc "git push"`, `eval "git push"`, `env sh -c 'ls; git push'`, `find . -exec rm -rf {} \;`, "rm -fr x", "rm -r -f x", "rm x -rvf",
+		},
+		"ask": {
+			"npm publish", "npm test && npm publish", "NODE_OPTIONS=x npm test", "npm test > file", "./npm test",
+			"$PROGRAM push", "git $VERB", "git {push,}", "/usr/bin/gi? push", "echo x | sh", `sh -c "$X"`, "git 'unclosed",
+		},
+	} {
+		for _, command := range commands {
+			if got := judge(rules, sandbox.Request{Command: command}); got != want {
+				t.Errorf("%q: %s, want %s", command, got, want)
+			}
+		}
+	}
+}
+
+func TestLeavingTheSandboxNeedsItsOwnRule(t *testing.T) {
+	rules := sandbox.Rules{Allow: []string{"bash", "unconfined(docker ps)"}}
+	for command, want := range map[string]string{
+		"docker ps -a": "allow", "ls": "ask", "docker ps; ls": "ask", "docker ps $(ls)": "ask", "docker ps > ~/f": "ask",
+		"PATH=. docker ps": "ask", "export PATH=.; docker ps": "ask", "docker() { docker ps; }; docker ps": "ask", "{ docker ps; } > f": "ask",
+	} {
+		tt.Equal(t, command+" "+judge(rules, sandbox.Request{Command: command, Unconfined: true}), command+" "+want)
+	}
+}
+
+func TestBadRulesAreNamed(t *testing.T) {
+	tt.Must(t, sandbox.Rules{Ask: []string{"Bash(ls *)", " write ", "edit(src/**)"}}.Check())
+	for _, rule := range []string{"git push", "bash(ls", "write([a)", "unconfined(ls)", ""} {
+		rules := sandbox.Rules{Deny: []string{rule}}
+		tt.Has(t, fmt.Sprint(rules.Check()), fmt.Sprintf("%q", rule))
+		tt.Equal(t, judge(rules, sandbox.Request{Command: "ls"}), "deny")
+	}
+}
+
+func FuzzRules(f *testing.F) {
+	for _, seed := range []string{"a | b && $(c) > d", "env sh -c 'eval \"x\"'", "x=(1 2) <<E\n`a`\nE", "coproc a; time ! b {1..9}", ">f", "<f"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, line string) {
+		sandbox.OnlyLooks(line)
+		if judge(sandbox.Rules{Deny: []string{"bash(git push)"}}, sandbox.Request{Command: "git push\n" + line}) == "allow" {
+			t.Errorf("%q hid the command before it", line)
+		}
+	})
+}
+
+func TestOnlyLooks(t *testing.T) {
+	for command, want := range map[string]bool{
+		"ls -la | head": true, "cd src && git diff 2>/dev/null": true, "cat $F": true, "find . -name x": true,
+		"ls > f": false, "echo $(touch f)": false, "find . -delete": false, "git checkout .": false, "git diff --output=f": false, "make": false, "sed -i s/a/b/ f": false,
+	} {
+		tt.Equal(t, fmt.Sprint(command, sandbox.OnlyLooks(command)), fmt.Sprint(command, want))
+	}
+}
+
+func TestApprovals(t *testing.T) {
+	tt.NeedSandbox(t)
+	sandbox.WithoutSharedTemp(t)
+	p := tt.New(t)
+	for verdict, questions := range map[sandbox.Verdict]int{sandbox.Deny: 4, sandbox.AllowOnce: 4, sandbox.AllowAlways: 2} {
+		var asked []sandbox.Request
+		p.With(tools.Config{Approver: answer(verdict, &asked)})
+		for range 2 {
+			p.Put("~/a", "old\n", "~/b", "old\n")
+			results := p.Change("~/a", "old", "new") + p.Call("bash", tt.Args{"command": "echo new > ~/b", "unconfined": true})
+			if verdict == sandbox.Deny {
+				tt.Equal(t, strings.Count(results, "the user said no: not today"), 2)
+			}
+			tt.Equal(t, p.Get("~/a")+p.Get("~/b"), map[bool]string{true: "old\nold\n", false: "new\nnew\n"}[verdict == sandbox.Deny])
+		}
+		tt.Equal(t, len(asked), questions)
+		tt.Has(t, asked[0].Title()+asked[0].Reason+asked[0].Detail(), p.Path("~/a"), "outside the project", "-old\n+new")
+		tt.Has(t, asked[1].Title()+asked[1].Detail(), "outside the sandbox", "echo new > ~/b")
+	}
+	p.Put("~/.aws/credentials", "x")
+	p.With(tools.Config{Approver: answer(sandbox.AllowOnce, nil)})
+	tt.Has(t, p.Call("read", tt.Args{"path": "~/.aws/credentials"}), "error: blocked")
+	tt.Has(t, p.With(tools.Config{}).Call("bash", tt.Args{"command": "true", "unconfined": true}), "error: blocked", "nobody is here")
+}
+
+func TestFileChangedDuringAQuestionIsAskedAgain(t *testing.T) {
+	p := tt.New(t)
+	var diffs []string
+	p.With(tools.Config{Policy: sandbox.Policy{Rules: sandbox.Rules{Ask: []string{"write"}}}, Approver: sandbox.ApproverFunc(
+		func(_ context.Context, r sandbox.Request) (sandbox.Decision, error) {
+			diffs = append(diffs, r.Diff)
+			p.Put("f", "a\nby the user\n")
+			return sandbox.Decision{Verdict: sandbox.AllowOnce}, nil
+		})})
+	p.Put("f", "a\n")
+	p.Change("f", "a", "b")
+	tt.Equal(t, p.Get("f"), "b\nby the user\n")
+	tt.Equal(t, len(diffs), 2)
+}
+
+func TestFileRules(t *testing.T) {
+	p := tt.New(t)
+	p.Put("keys/a.pem", "secret", "notes/n", "secret")
+	p.With(tools.Config{Policy: sandbox.Policy{Rules: sandbox.Rules{
+		Deny: []string{"write(*.lock)", "read(*.pem)"}, Ask: []string{"write(src/**)", "read(notes)"}, Allow: []string{"write(src/gen/**)"},
+	}}})
+	for path, want := range map[string]string{"deep/x.lock": "deny rule", "src/a/b.go": "ask rule", "src/gen/c.go": "Wrote", "lib/src/d.go": "Wrote"} {
+		tt.Has(t, p.Call("write", tt.Args{"path": path, "content": "x"}), want)
+	}
+	tt.Has(t, p.Call("read", tt.Args{"path": "keys/a.pem"}), "deny rule")
+	tt.Has(t, p.Call("read", tt.Args{"path": "notes/n"}), "ask rule", "nobody is here")
+	tt.Equal(t, p.Call("grep", tt.Args{"pattern": "secret"}), "No matches found")
+}
+
+func TestWithoutASandboxCommandsNeedApproval(t *testing.T) {
+	p := tt.New(t)
+	run := func(c tools.Config) string {
+		p.With(c).Box().Lack(errors.New("there is no sandbox here"))
+		return p.Call("bash", tt.Args{"command": "echo ran"})
+	}
+	tt.Has(t, run(tools.Config{}), "error: blocked", "--no-sandbox")
+	tt.Has(t, run(tools.Config{Policy: sandbox.Policy{Confined: true}, Approver: answer(sandbox.AllowOnce, nil)}), "error: blocked")
+	for _, c := range []tools.Config{
+		{Approver: answer(sandbox.AllowOnce, nil)}, {Policy: sandbox.Policy{Off: true}}, {Policy: sandbox.Policy{Rules: sandbox.Rules{Allow: []string{"bash(echo)"}}}},
+	} {
+		tt.Equal(t, run(c), "ran\n")
+	}
+}
+
+func Example() {
+	policy := sandbox.Policy{Off: true, Rules: sandbox.Rules{Deny: []string{"bash(git push)"}}}
+	box := sandbox.New(".", policy, nil)
+	for _, command := range []string{"echo git push", "make && git -C docs push"} {
+		_, err := box.AdmitCommand(context.Background(), sandbox.Request{Command: command})
+		fmt.Println(err)
+	}
+	// Output:
+	// <nil>
+	// blocked: the user's settings deny this command, by the rule bash(git push)
+}

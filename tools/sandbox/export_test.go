@@ -1,0 +1,13 @@
+package sandbox
+
+import "testing"
+
+// WithoutSharedTemp leaves only $TMPDIR writable, so that a test's other folders count as outside.
+func WithoutSharedTemp(t *testing.T) {
+	old := sharedTemp
+	sharedTemp = nil
+	t.Cleanup(func() { sharedTemp = old })
+}
+
+// Lack makes b act as on a system with no sandbox.
+func (b *Box) Lack(err error) { b.lack = func() error { return err } }
