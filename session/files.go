@@ -174,8 +174,11 @@ func (f *sessionFile) readHeader() (err error) {
 		*Header
 		Time any `json:"timestamp"`
 	}{Header: h}
-	if jsonx.Unmarshal(line, &lenient) != nil || h.Type != "session" || h.ID == "" {
-		return errors.New(`is not a session file: it does not start with a line of UTF-8 JSON such as {"type":"session","id":…}`)
+	const complaint = `is not a session file: it does not start with a line of UTF-8 JSON such as {"type":"session","id":…}`
+	if err := jsonx.Unmarshal(line, &lenient); err != nil {
+		return fmt.Errorf("%s (%w)", complaint, err)
+	} else if h.Type != "session" || h.ID == "" {
+		return errors.New(complaint)
 	}
 	if h.Version > Version {
 		return fmt.Errorf("has version %d of the session format, and this tau reads up to %d: update tau", h.Version, Version)

@@ -105,6 +105,9 @@ func TestOtherFilesAreLeftAlone(t *testing.T) { // F4
 				t.Errorf("%.20q gave %v", text, err)
 			}
 		}
+		if _, skipped, _ := store.Latest("/work"); len(skipped) != 1 {
+			t.Errorf("%.20q was passed over in silence", text)
+		}
 		if string(must(os.ReadFile(path))) != text || len(must(store.List(t.Context()))) > 0 {
 			t.Errorf("%.20q was changed or listed", text)
 		}
@@ -175,15 +178,15 @@ func TestNewFile(t *testing.T) {
 	if mode := must(os.Stat(tree.Path())).Mode(); mode.Perm() != 0o600 && runtime.GOOS != "windows" {
 		t.Errorf("the mode is %v", mode)
 	}
-	if h, err := store.Latest("/home/me/my project"); err != nil || h.Path != tree.Path() {
+	if h, _, err := store.Latest("/home/me/my project"); err != nil || h.Path != tree.Path() {
 		t.Errorf("Latest gave %v, %v", h, err)
 	}
-	if _, err := store.Latest("/home/me-my project"); !errors.Is(err, session.ErrNotFound) {
+	if _, _, err := store.Latest("/home/me-my project"); !errors.Is(err, session.ErrNotFound) {
 		t.Errorf("a folder of like name got this one's session: %v", err)
 	}
 	moved := session.FilesFor(root, "/moved")
 	check(t, errors.Join(tree.Close(), os.Rename(string(store), string(moved))))
-	if _, err := moved.Latest("/moved"); err != nil {
+	if _, _, err := moved.Latest("/moved"); err != nil {
 		t.Errorf("after moving the sessions with the project: %v", err)
 	}
 	for _, id := range []string{"..", "a b", "-a", "é"} {

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	_ "embed"
@@ -108,15 +109,41 @@ func (p page) parts(parts []llm.Part) {
 	for _, part := range parts {
 		switch part := part.(type) {
 		case llm.Text:
-			p.put("<div dir=auto>%s</div>", part.Text)
+			p.text(part.Text)
 		case llm.Image:
 			p.put(`<img alt="An image" src="data:%s;base64,%s">`, part.MIMEType, part.Data)
 		case llm.Thinking:
 			p.fold("thinking", "Thinking", part.Text)
 		case llm.ToolCall:
-			p.fold("tool", part.Name+" "+firstLine(part.Arguments), part.Arguments)
+			p.fold("tool", part.Name+" "+firstLine(arguments(part)), arguments(part))
 		}
 	}
+}
+
+// text writes text as it is, but for code between fences, which gets a box.
+func (p page) text(text string) {
+	for i, piece := range strings.Split("\n"+text, "\n```") {
+		if language, code, ok := strings.Cut(piece, "\n"); ok && i%2 == 1 {
+			p.put(`<pre title="%s">%s</pre>`, language, code)
+		} else if piece = strings.Trim(piece, "\n"); piece != "" {
+			p.put("<div dir=auto>%s</div>", piece)
+		}
+	}
+}
+
+// arguments returns those of a call one to a line, with strings unquoted.
+func arguments(call llm.ToolCall) (text string) {
+	r := newReader([]byte(call.Arguments))
+	defer readers.Put(r)
+	for name := range r.members {
+		text += string(bytes.Trim(name, `"`)) + ": "
+		if r.decoder.PeekKind() == '"' {
+			text += r.text() + "\n"
+		} else {
+			text += string(r.value()) + "\n"
+		}
+	}
+	return text
 }
 
 func (p page) fold(class, title, text string) {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,16 +76,20 @@ func (f Files) stat() ([]os.FileInfo, error) {
 }
 
 // Latest returns the session of the working folder dir that changed last, or
-// [ErrNotFound]. It reads no more than headers.
-func (f Files) Latest(dir string) (Header, error) {
+// [ErrNotFound]. It reads only headers; skipped has the faults of any newer files.
+func (f Files) Latest(dir string) (h Header, skipped []error, err error) {
 	files, err := f.stat()
 	for _, info := range files {
 		path, _ := filepath.Abs(filepath.Join(string(f), info.Name()))
-		if file, err := openFile(path); err == nil && file.Close() == nil && f.Belongs(file.header, dir) {
-			return file.header, nil
+		switch file, err := openFile(path); {
+		case errors.Is(err, ErrNotFound): // it is empty
+		case err != nil:
+			skipped = append(skipped, err)
+		case file.Close() == nil && f.Belongs(file.header, dir):
+			return file.header, skipped, nil
 		}
 	}
-	return Header{}, cmp.Or(err, ErrNotFound)
+	return Header{}, skipped, cmp.Or(err, ErrNotFound)
 }
 
 // describe reads a file, and decodes only the entries that a list shows.

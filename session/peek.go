@@ -148,4 +148,9 @@ func (r *reader) text() string {
 	return ""
 }
 
+func (r *reader) value() (v []byte) {
+	v, r.err = r.decoder.ReadValue()
+	return v
+}
+
 func (r *reader) skip() { r.err = r.decoder.SkipValue() }

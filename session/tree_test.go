@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tau/tau/llm"
+	"github.com/tau/tau/llm/llmtest"
 	"github.com/tau/tau/session"
 )
 
@@ -133,7 +134,7 @@ func TestHTMLKeepsTextAsText(t *testing.T) {
 		{Type: session.TypeName, Name: bad},
 		{Type: session.TypeModel, Provider: bad, ModelID: bad},
 		session.MessageEntry(llm.User(bad, llm.Image{MIMEType: bad, Data: bad})),
-		session.MessageEntry(llm.Message{Role: bad, ErrorMessage: bad, Content: []llm.Part{llm.Thinking{Text: bad}, llm.ToolCall{Name: bad}}}),
+		session.MessageEntry(llm.Message{Role: bad, ErrorMessage: bad, Content: []llm.Part{llm.Thinking{Text: bad}, llm.Text{Text: "```" + bad + "\n" + bad}, llmtest.ToolCall(bad, map[string]any{bad: bad, "n": []string{bad}})}}),
 		session.MessageEntry(llm.Message{Role: llm.RoleToolResult, ToolName: bad, Content: llm.User(bad).Content}),
 		session.MessageEntry(session.Bash{Command: bad, Output: bad}.Message()),
 		{Type: session.TypeCompaction, Summary: bad},

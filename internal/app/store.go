@@ -221,7 +221,9 @@ func (b *build) openTree(ctx context.Context) (*session.Tree, error) {
 
 func (b *build) latest(ctx context.Context) (session.Header, error) {
 	if files, ok := b.config.Store.(session.Files); ok {
-		return files.Latest(b.s.Front.Dir)
+		h, skipped, err := files.Latest(b.s.Front.Dir)
+		b.Warn(skipped...)
+		return h, err
 	}
 	found, err := b.Sessions(ctx, false)
 	if len(found) == 0 {
