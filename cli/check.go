@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,7 +77,8 @@ func sessionFacts(s *app.Session) []app.Fact {
 
 // table prints rows in columns. Each cell becomes one line, with no escape codes.
 func (p *program) table(rows ...[]string) error {
-	w := tabwriter.NewWriter(p.stdout, 0, 0, 2, ' ', 0)
+	out := bufio.NewWriter(p.stdout)
+	w := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
@@ -83,5 +86,5 @@ func (p *program) table(rows ...[]string) error {
 		}
 		fmt.Fprintln(w, strings.Join(cells, "\t"))
 	}
-	return w.Flush()
+	return errors.Join(w.Flush(), out.Flush())
 }

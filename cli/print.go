@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/tau/tau/agent"
@@ -12,6 +14,7 @@ import (
 	"github.com/tau/tau/internal/jsonl"
 	"github.com/tau/tau/internal/termtext"
 	"github.com/tau/tau/llm"
+	"github.com/tau/tau/session"
 )
 
 // print answers the prompts and exits. Stdout gets the last answer or, in JSON
@@ -37,7 +40,7 @@ func (p *program) print(ctx context.Context, a *app.App, args []string) (err err
 	if front.Mode == app.JSON {
 		return p.printEvents(ctx, s, prompts)
 	}
-	s.Subscribe(p.warnOfDelay)
+	s.Subscribe(p.warnOfTrouble)
 	last, err := answer(ctx, s, prompts)
 	if last.Text != "" && (err == nil || errors.Is(err, errCutOff)) {
 		err = errors.Join(err, p.println(last.Text))
@@ -63,15 +66,22 @@ var errCutOff = errors.New("the answer is cut off at the model's output limit: a
 
 // answer sends the prompts in turn, until one fails, and returns the last result.
 func answer(ctx context.Context, s *app.Session, prompts []extension.Prompt) (last agent.Result, err error) {
-	for _, prompt := range prompts {
-		m, send, err := s.Input(ctx, prompt)
-		if err != nil {
-			return last, err
+	var reply atomic.Pointer[llm.Message]
+	defer s.Subscribe(func(e agent.Event) {
+		if end, ok := e.(agent.TurnEnd); ok {
+			reply.Store(&end.Message)
 		}
+	})()
+	for _, prompt := range prompts {
+		reply.Store(nil)
+		m, send, err := s.Input(ctx, prompt)
 		if send {
 			last, err = s.Send(ctx, m)
-		} else {
-			err = s.Wait(ctx) // a command may have started a run
+		} else if err = cmp.Or(err, s.Wait(ctx)); err == nil && reply.Load() != nil { // a command started a run
+			m := reply.Load()
+			if last = (agent.Result{Text: m.Text(), StopReason: m.StopReason}); m.ErrorMessage != "" {
+				err = errors.New(m.ErrorMessage)
+			}
 		}
 		if err != nil {
 			return last, err
@@ -83,12 +93,16 @@ func answer(ctx context.Context, s *app.Session, prompts []extension.Prompt) (la
 	return last, nil
 }
 
-func (p *program) warnOfDelay(e agent.Event) {
+func (p *program) warnOfTrouble(e agent.Event) {
 	switch e := e.(type) {
 	case agent.RetryStart:
 		p.warn(fmt.Errorf("%s; retry %d of %d in %v", e.Error, e.Attempt, e.MaxAttempts, time.Duration(e.DelayMs)*time.Millisecond))
 	case agent.Fallback:
 		p.warn(fmt.Errorf("%s; asking %s", e.Error, e.Model))
+	case session.CompactionEnd:
+		if e.Error != "" {
+			p.warn(errors.New(e.Error))
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tau/tau/internal/jsonx"
@@ -28,7 +29,13 @@ type messageJSON struct {
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (m Message) MarshalJSON() ([]byte, error) {
+func (m Message) MarshalJSON() ([]byte, error) { return jsonx.Marshal(m) }
+
+// UnmarshalJSON implements [json.Unmarshaler].
+func (m *Message) UnmarshalJSON(data []byte) error { return jsonx.Unmarshal(data, m) }
+
+// MarshalJSONTo is MarshalJSON for a stream, which saves a pass over the text.
+func (m Message) MarshalJSONTo(enc *jsontext.Encoder) error {
 	j := messageJSON{
 		Role: m.Role, Content: m.Content, API: m.API, Provider: m.Provider, Model: m.Model,
 		StopReason: m.StopReason, ErrorMessage: m.ErrorMessage, ToolCallID: m.ToolCallID, ToolName: m.ToolName,
@@ -43,13 +50,13 @@ func (m Message) MarshalJSON() ([]byte, error) {
 	if !m.Time.IsZero() {
 		j.Timestamp = m.Time.UnixMilli()
 	}
-	return jsonx.Marshal(&j)
+	return jsonv2.MarshalEncode(enc, &j)
 }
 
-// UnmarshalJSON implements [json.Unmarshaler].
-func (m *Message) UnmarshalJSON(data []byte) error {
+// UnmarshalJSONFrom is UnmarshalJSON for a stream.
+func (m *Message) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	var j messageJSON
-	if err := jsonx.Unmarshal(data, &j); err != nil {
+	if err := jsonv2.UnmarshalDecode(dec, &j); err != nil {
 		return err
 	}
 	*m = Message{
@@ -88,15 +95,18 @@ type partJSON struct {
 }
 
 // UnmarshalJSON implements [json.Unmarshaler].
-func (ps *Parts) UnmarshalJSON(data []byte) error {
-	if jsontext.Value(data).Kind() == '"' {
+func (ps *Parts) UnmarshalJSON(data []byte) error { return jsonx.Unmarshal(data, ps) }
+
+// UnmarshalJSONFrom is UnmarshalJSON for a stream.
+func (ps *Parts) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
+	if dec.PeekKind() == '"' {
 		var text string
-		err := jsonx.Unmarshal(data, &text)
+		err := jsonv2.UnmarshalDecode(dec, &text)
 		*ps = Parts{Text{Text: text}}
 		return err
 	}
 	var parts []partJSON
-	if err := jsonx.Unmarshal(data, &parts); err != nil {
+	if err := jsonv2.UnmarshalDecode(dec, &parts); err != nil {
 		return err
 	}
 	*ps = nil
@@ -116,23 +126,38 @@ func (ps *Parts) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// MarshalJSON implements [json.Marshaler].
-func (t Text) MarshalJSON() ([]byte, error) {
-	return jsonx.Marshal(&partJSON{Type: "text", Text: &t.Text, TextSignature: t.Signature})
+// MarshalJSONTo writes an array of parts to a stream.
+func (ps Parts) MarshalJSONTo(enc *jsontext.Encoder) error {
+	parts := make([]partJSON, len(ps))
+	for i, p := range ps {
+		parts[i] = p.json()
+	}
+	return jsonv2.MarshalEncode(enc, parts)
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (i Image) MarshalJSON() ([]byte, error) {
-	return jsonx.Marshal(&partJSON{Type: "image", Data: i.Data, MIMEType: i.MIMEType})
-}
+func (t Text) MarshalJSON() ([]byte, error) { return jsonx.Marshal(t.json()) }
 
 // MarshalJSON implements [json.Marshaler].
-func (t Thinking) MarshalJSON() ([]byte, error) {
-	return jsonx.Marshal(&partJSON{Type: "thinking", Thinking: &t.Text, ThinkingSignature: t.Signature, Redacted: t.Redacted})
-}
+func (i Image) MarshalJSON() ([]byte, error) { return jsonx.Marshal(i.json()) }
+
+// MarshalJSON implements [json.Marshaler].
+func (t Thinking) MarshalJSON() ([]byte, error) { return jsonx.Marshal(t.json()) }
 
 // MarshalJSON implements [json.Marshaler]. Broken arguments are written as {}.
-func (c ToolCall) MarshalJSON() ([]byte, error) {
+func (c ToolCall) MarshalJSON() ([]byte, error) { return jsonx.Marshal(c.json()) }
+
+func (t Text) json() partJSON {
+	return partJSON{Type: "text", Text: &t.Text, TextSignature: t.Signature}
+}
+
+func (i Image) json() partJSON { return partJSON{Type: "image", Data: i.Data, MIMEType: i.MIMEType} }
+
+func (t Thinking) json() partJSON {
+	return partJSON{Type: "thinking", Thinking: &t.Text, ThinkingSignature: t.Signature, Redacted: t.Redacted}
+}
+
+func (c ToolCall) json() partJSON {
 	args, _ := c.Object()
-	return jsonx.Marshal(&partJSON{Type: "toolCall", ID: c.ID, Name: c.Name, Arguments: jsontext.Value(args), ThoughtSignature: c.Signature})
+	return partJSON{Type: "toolCall", ID: c.ID, Name: c.Name, Arguments: jsontext.Value(args), ThoughtSignature: c.Signature}
 }

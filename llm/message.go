@@ -95,7 +95,7 @@ func JoinText(parts []Part) string {
 // Parts are immutable values, and comparable with ==.
 //
 // A Signature is a provider's opaque data, sent back only to the model that made it.
-type Part interface{ part() }
+type Part interface{ json() partJSON }
 
 // Text is plain text.
 type Text struct {
@@ -143,8 +143,3 @@ func (c ToolCall) Object() (json.RawMessage, error) {
 	}
 	return json.RawMessage(args), nil
 }
-
-func (Text) part()     {}
-func (Image) part()    {}
-func (Thinking) part() {}
-func (ToolCall) part() {}

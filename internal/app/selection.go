@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/tau/tau/mcp"
 )
 
 // A ToolKind says when a tool on offer is declared to the model.
@@ -35,7 +37,10 @@ func (a *App) selection() (selection, error) {
 	o := a.Options
 	s := selection{source: "default", exclude: o.ExcludeTools}
 	if list := a.Settings.DefaultTools; list != nil {
-		plain, changes := splitChanges(list)
+		// A file that pi reads too may name tools that only pi has.
+		plain, changes := splitChanges(slices.DeleteFunc(slices.Clone(list), func(entry string) bool {
+			return slices.Contains([]string{"codemode", "powershell"}, strings.TrimLeft(entry, "+-"))
+		}))
 		s.source, s.changes = "defaultTools in settings.json", changes
 		s.listed, s.builtIn, s.allow = len(plain) > 0 || len(list) == 0, true, plain
 	}
@@ -97,7 +102,7 @@ func (s selection) selects(kind ToolKind, name string) bool {
 }
 
 // named returns the exact names that the user asked for. Those of remote tools
-// are left out, because a server may connect later.
+// and their helpers are left out, because a server may connect later.
 func (s selection) named() []string {
 	names := slices.Clone(s.allow)
 	for _, change := range s.changes {
@@ -105,7 +110,9 @@ func (s selection) named() []string {
 			names = append(names, name)
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return strings.Contains(name, "*") || isRemote(name) })
+	return slices.DeleteFunc(names, func(name string) bool {
+		return strings.Contains(name, "*") || isRemote(name) || name == mcp.SearchTool || strings.Contains(name, "_mcp_resource")
+	})
 }
 
 func isRemote(name string) bool { return strings.HasPrefix(name, "mcp__") }
