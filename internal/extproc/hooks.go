@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -166,7 +167,38 @@ func (g *Group) aroundModel(ctx context.Context, req llm.Request, next llm.Func)
 			req.Messages = answer.Messages
 		}
 	}
-	return next(ctx, req)
+	return next(g.tapped(ctx), req)
+}
+
+// tapped lets the extensions see what passes between tau and the provider.
+func (g *Group) tapped(ctx context.Context) context.Context {
+	editors := g.wanting("before_provider_request")
+	if len(editors)+len(g.wanting("after_provider_response")) == 0 {
+		return ctx
+	}
+	tap := llm.Tap{Response: func(status int, header map[string][]string) {
+		headers := map[string]string{}
+		for name, values := range header {
+			headers[strings.ToLower(name)] = strings.Join(values, ", ")
+		}
+		g.tell("after_provider_response", object{"status": status, "headers": headers})
+	}}
+	if len(editors) > 0 {
+		tap.Request = func(body []byte) ([]byte, error) {
+			for _, p := range editors {
+				var answer struct {
+					Payload jsontext.Value `json:"payload"`
+				}
+				if err := p.consult(ctx, "before_provider_request", object{"payload": jsontext.Value(body)}, &answer); err != nil {
+					return nil, err
+				} else if answer.Payload.Kind() == '{' {
+					body = answer.Payload
+				}
+			}
+			return body, nil
+		}
+	}
+	return llm.WithTap(ctx, tap)
 }
 
 func (g *Group) aroundTool(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
