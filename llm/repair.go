@@ -16,8 +16,23 @@ import (
 //   - reasoning and signatures are those of to alone, and images only if it sees them;
 //   - every call has a legal name and a legal, unique ID;
 //   - every call's result, real or made up, follows it at once, in call order.
-func Repair(messages []Message, to Info) []Message {
-	r := repairer{to: to, out: make([]Message, 0, len(messages)+1), used: make(map[string]bool, len(messages)/2)}
+func Repair(messages []Message, to Info) []Message { return new(Repairer).Repair(messages, to) }
+
+// A Repairer repairs one history after another in the same memory. The zero value is ready.
+type Repairer struct {
+	to      Info
+	out     []Message
+	used    map[string]bool // call IDs in out
+	waiting []slot          // the calls of the latest reply that have no result yet
+}
+
+// Repair is like the function, but its result lasts only until the next call.
+func (r *Repairer) Repair(messages []Message, to Info) []Message {
+	if clear(r.used); r.used == nil {
+		r.used = map[string]bool{}
+	}
+	clear(r.out)
+	r.to, r.out, r.waiting = to, slices.Grow(r.out[:0], len(messages)), r.waiting[:0]
 	for i := range messages {
 		switch m := &messages[i]; m.Role {
 		case RoleAssistant:
@@ -34,13 +49,6 @@ func Repair(messages []Message, to Info) []Message {
 	return r.out
 }
 
-type repairer struct {
-	to      Info
-	out     []Message
-	used    map[string]bool // call IDs in out
-	waiting []slot          // the calls of the latest reply that have no result yet
-}
-
 // A slot is the place in out that is kept for the result of a call.
 type slot struct {
 	savedID string
@@ -52,13 +60,13 @@ var (
 	noOutput = []Part{Text{Text: "(no output)"}}
 )
 
-func (r *repairer) user(m *Message) {
+func (r *Repairer) user(m *Message) {
 	if content := edit(m.Content, r.input); len(content) > 0 {
 		r.add(m, RoleUser, content)
 	}
 }
 
-func (r *repairer) result(m *Message) {
+func (r *Repairer) result(m *Message) {
 	i := slices.IndexFunc(r.waiting, func(s slot) bool { return s.savedID == m.ToolCallID })
 	if i < 0 {
 		return
@@ -74,7 +82,7 @@ func (r *repairer) result(m *Message) {
 }
 
 // input returns what the model may read of a part from a user or a tool.
-func (r *repairer) input(p Part) Part {
+func (r *Repairer) input(p Part) Part {
 	switch v := p.(type) {
 	case Text:
 		if !blank(v.Text) {
@@ -89,7 +97,7 @@ func (r *repairer) input(p Part) Part {
 	return nil
 }
 
-func (r *repairer) assistant(m *Message) {
+func (r *Repairer) assistant(m *Message) {
 	if m.StopReason == StopError || !slices.ContainsFunc(m.Content, speaks) {
 		return
 	}
@@ -128,11 +136,11 @@ func (r *repairer) assistant(m *Message) {
 }
 
 // call makes c legal, and keeps a place for its result.
-func (r *repairer) call(c ToolCall, own bool) ToolCall {
+func (r *Repairer) call(c ToolCall, own bool) ToolCall {
 	r.waiting = append(r.waiting, slot{c.ID, len(r.out)})
-	punctuation := "_-"
+	punctuation := "-"
 	if own && strings.HasPrefix(c.ID, "functions.") {
-		punctuation = "_-.:" // Kimi calls tools badly unless it sees its own form of ID
+		punctuation = "-.:" // Kimi calls tools badly unless it sees its own form of ID
 	}
 	for c.ID == "" || c.ID != legal(c.ID, punctuation, 40) || r.used[c.ID] {
 		// The position makes IDs differ at the first try, however often one is reused.
@@ -141,7 +149,7 @@ func (r *repairer) call(c ToolCall, own bool) ToolCall {
 		c.ID = "call_" + hex.EncodeToString(sum[:12])
 	}
 	r.used[c.ID] = true
-	c.Name = legal(c.Name, "_-", 64)
+	c.Name = legal(c.Name, "-", 64)
 	if !own {
 		c.Signature = ""
 	}
@@ -149,7 +157,7 @@ func (r *repairer) call(c ToolCall, own bool) ToolCall {
 	return c
 }
 
-func (r *repairer) add(m *Message, role Role, content []Part) {
+func (r *Repairer) add(m *Message, role Role, content []Part) {
 	r.out = append(r.out, *m)
 	added := &r.out[len(r.out)-1]
 	added.Role, added.Content = role, content
@@ -184,13 +192,13 @@ func speaks(p Part) bool {
 
 func blank(s string) bool { return strings.TrimSpace(s) == "" }
 
-// legal returns s with only ASCII letters, digits and punctuation, cut to limit.
+// legal returns s with only ASCII letters, digits, underscores and punctuation, cut to limit.
 func legal(s, punctuation string, limit int) string {
-	s = strings.Map(func(c rune) rune {
-		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune(punctuation, c) {
-			return c
+	s = s[:min(len(s), limit)]
+	for i := range len(s) {
+		if c := s[i]; c != '_' && (c|0x20 < 'a' || c|0x20 > 'z') && (c < '0' || c > '9') && strings.IndexByte(punctuation, c) < 0 {
+			s = s[:i] + "_" + s[i+1:]
 		}
-		return '_'
-	}, s)
-	return s[:min(len(s), limit)]
+	}
+	return s
 }

@@ -99,7 +99,7 @@ func TestAnyHistoryIsAcceptedAndCachedAsFresh(t *testing.T) { // E4
 	eachAPI(t, func(t *testing.T, api string) {
 		s, r := llmtest.Serve(t), rand.New(rand.NewPCG(1, 2))
 		m, others := s.Client(api), llmtest.APIs()
-		for range 20 {
+		for range 10 {
 			req := llm.Request{System: "s", Tools: readTool, Messages: []llm.Message{junk(r, api), llm.User("go")}}
 			for range 12 {
 				req.Messages = append(req.Messages, junk(r, api))

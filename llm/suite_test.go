@@ -261,6 +261,9 @@ func TestCancelKeepsWhatHadArrived(t *testing.T) {
 }
 
 func TestHugeEventsAndManyDeltas(t *testing.T) { // S3, S4
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	eachAPI(t, func(t *testing.T, api string) {
 		text, args := strings.Repeat("é\"", 5<<20/3), `{"path":"`+strings.Repeat("x", 400_000)+`"}`
 		s := llmtest.Serve(t, llmtest.Reply{Text: text, Chunk: len(text)}, llmtest.Reply{Calls: []llm.ToolCall{llmtest.ToolCall("read", args)}, Chunk: 20})

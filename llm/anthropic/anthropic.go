@@ -70,7 +70,7 @@ func New(c Config) llm.Model {
 	}
 	return &wire.Client{
 		API: a, Model: m, URL: wire.URL(base, "", "/v1/messages"),
-		Key: c.APIKey, Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
+		Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
 	}
 }
 

@@ -57,7 +57,7 @@ func New(c Config) llm.Model {
 	}
 	return &wire.Client{
 		API: a, Model: m, URL: wire.URL(m.BaseURL, "", "/model/"+url.QueryEscape(m.ID)+"/converse-stream"),
-		Key: c.APIKey, Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
+		Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
 	}
 }
 

@@ -71,7 +71,7 @@ func New(c Config) llm.Model {
 	}
 	return &wire.Client{
 		API: a, Model: m, URL: endpoint + query,
-		Key: c.APIKey, Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
+		Headers: c.Headers, HTTP: c.HTTPClient, IdleTimeout: c.IdleTimeout,
 	}
 }
 

@@ -70,6 +70,9 @@ func (c *chat) settings(req llm.Request) settings {
 	if c.compat.StreamUsage {
 		s["stream_options"] = settings{"include_usage": true}
 	}
+	if len(c.compat.Routing) > 0 {
+		s["provider"] = c.compat.Routing
+	}
 	if c.compat.Store {
 		s["store"] = false
 	}

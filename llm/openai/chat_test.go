@@ -184,7 +184,7 @@ func TestCompatAndExtraFromConfiguration(t *testing.T) { // C6
 	info := llm.Info{ID: "m", BaseURL: "http://local.test/proxy?key=1", Reasoning: true, MaxTokens: 2000}
 	compat := openai.DefaultCompat(info)
 	if err := json.Unmarshal([]byte(`{"supportsFinishReason":false,"requiresToolsWithToolHistory":true,"cacheControlFormat":"anthropic",
-		"requiresNonNullAssistantContent":false,"thinkingFormat":"qwen-chat-template","thinkingTokenBudgetField":"thinking_budget"}`), &compat); err != nil {
+		"openRouterRouting":{"zdr":true},"requiresNonNullAssistantContent":false,"thinkingFormat":"qwen-chat-template","thinkingTokenBudgetField":"thinking_budget"}`), &compat); err != nil {
 		t.Fatal(err)
 	}
 	h := wiretest.SSE(`{"choices":[{"delta":{"content":"ok"}}]}`)
@@ -196,7 +196,7 @@ func TestCompatAndExtraFromConfiguration(t *testing.T) { // C6
 		llm.User("1"), {Role: llm.RoleAssistant, Content: []llm.Part{llm.ToolCall{ID: "a", Name: "f"}}},
 	}})
 	h.Sent(t, "tools", "[]", "top_k", "3", "max_tokens", "7", "thinking_budget", "99", "chat_template_kwargs", `{"enable_thinking":true}`,
-		"messages.2.content", "null", "messages.#(content.0.cache_control)#.role", `["system","user","tool"]`)
+		"provider", `{"zdr":true}`, "messages.2.content", "null", "messages.#(content.0.cache_control)#.role", `["system","user","tool"]`)
 	if got := h.Request.URL.String(); got != "http://local.test/proxy/chat/completions?key=1" {
 		t.Errorf("URL = %s", got)
 	}

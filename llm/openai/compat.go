@@ -31,6 +31,8 @@ type Compat struct {
 	// "deepseek", "zai", "together", "qwen" or "qwen-chat-template".
 	ThinkingFormat      string `json:"thinkingFormat"`
 	ThinkingBudgetField string `json:"thinkingTokenBudgetField"`
+	// Routing says which hosts OpenRouter may pass a request to.
+	Routing map[string]any `json:"openRouterRouting"`
 
 	// Chat Completions: what the host insists on.
 	ToolResultName           bool `json:"requiresToolResultName"`

@@ -67,7 +67,7 @@ func (c *common) init(config Config, api string) {
 func (c *common) client(config Config, api wire.API, url string) llm.Model {
 	return &wire.Client{
 		API: api, Model: c.model, URL: url,
-		Key: c.key, Headers: config.Headers, HTTP: config.HTTPClient, IdleTimeout: config.IdleTimeout,
+		Headers: config.Headers, HTTP: config.HTTPClient, IdleTimeout: config.IdleTimeout,
 	}
 }
 

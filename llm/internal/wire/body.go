@@ -70,7 +70,7 @@ func (b *Body) Share(piece []byte) {
 }
 
 // Pieces returns the body in order. The caller may change the list, but not the bytes.
-func (b *Body) Pieces() [][]byte { return append(slices.Clip(b.pieces), b.JSON) }
+func (b *Body) Pieces() [][]byte { return slices.Concat(b.pieces, [][]byte{b.JSON}) }
 
 // Open returns a reader of the body.
 func (b *Body) Open() io.ReadCloser {
@@ -104,6 +104,7 @@ type Layout struct {
 
 // Messages appends repaired history, as the items of a list.
 func (b *Body) Messages(l *Layout, messages []llm.Message) {
+	b.JSON = slices.Grow(b.JSON, len(messages)*(len(l.Assistant)+len(l.End)+1)+256)
 	for len(messages) > 0 {
 		n := turn(messages)
 		if rest := messages[n:]; messages[0].Role == llm.RoleAssistant {

@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -34,7 +35,6 @@ type Client struct {
 	API         API
 	Model       llm.Info
 	URL         string
-	Key         string // only so that errors can leave it out
 	Headers     map[string]string
 	HTTP        *http.Client
 	IdleTimeout time.Duration
@@ -93,7 +93,6 @@ func (c *Client) maxTokens(req llm.Request) int {
 }
 
 func (c *Client) attempt(ctx context.Context, req llm.Request) (llm.Message, error) {
-	req.Messages = llm.Repair(req.Messages, c.Model)
 	req.Thinking, req.MaxTokens = c.Model.Clamp(req.Thinking), c.maxTokens(req)
 	m := llm.Message{Role: llm.RoleAssistant, Time: time.Now(), API: c.Model.API, Provider: c.Model.Provider, Model: c.Model.ID}
 	a := &Answer{onDelta: req.OnDelta}
@@ -126,18 +125,20 @@ func (c *Client) attempt(ctx context.Context, req llm.Request) (llm.Message, err
 // judge finds the failures that look like success.
 func (c *Client) judge(req llm.Request, a *Answer) error {
 	u := a.Usage
+	input := u.Input + u.CacheRead + u.CacheWrite
 	switch {
 	case a.Stop == "":
 		return &llm.Error{Kind: llm.ErrNetwork, Message: "the stream ended before the answer did"}
-	case c.Model.ContextWindow > 0 && u.Input+u.CacheRead+u.CacheWrite > c.Model.ContextWindow:
-		return &llm.Error{Kind: llm.ErrOverflow, Message: "the input is larger than the model's context window"}
+	case c.Model.ContextWindow > 0 && input > c.Model.ContextWindow:
+		return &llm.Error{Kind: llm.ErrOverflow, Message: fmt.Sprintf(
+			"the input has %d tokens, and the model's contextWindow is set to %d", input, c.Model.ContextWindow)}
 	case a.Stop == llm.StopLength && len(a.parts) == 0 && u.Reasoning == 0 && (req.MaxTokens == 0 || u.Output < req.MaxTokens):
 		return &llm.Error{Kind: llm.ErrOverflow, Message: "the input left no room for an answer"}
 	}
 	return nil
 }
 
-// own returns err as this provider's [llm.Error], without secrets.
+// own returns err as this provider's [llm.Error], of a length fit to show.
 func (c *Client) own(err error) error {
 	e, ok := errors.AsType[*llm.Error](err)
 	if !ok {
@@ -145,17 +146,6 @@ func (c *Client) own(err error) error {
 	}
 	out := *e
 	out.Provider = c.Model.Provider
-	hide := func(secret string) {
-		if secret = strings.TrimSpace(secret); len(secret) >= 8 { // shorter ones are placeholders, and may be words
-			out.Message = strings.ReplaceAll(out.Message, secret, "[redacted]")
-		}
-	}
-	hide(c.Key)
-	for name, value := range c.Headers {
-		if containsAny(strings.ToLower(name), "auth", "key", "token", "secret") {
-			hide(strings.TrimPrefix(value, "Bearer "))
-		}
-	}
 	if len(out.Message) > 2000 {
 		out.Message = strings.ToValidUTF8(out.Message[:2000], "") + "…"
 	}

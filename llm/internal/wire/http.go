@@ -25,7 +25,7 @@ var defaultClient = sync.OnceValue(func() *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+			DialContext:         dial,
 			TLSHandshakeTimeout: 30 * time.Second,
 			ForceAttemptHTTP2:   true,
 			// Pings find a dead connection, which every retry would otherwise share.
@@ -38,6 +38,27 @@ var defaultClient = sync.OnceValue(func() *http.Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 })
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	c, err := (&net.Dialer{Timeout: 30 * time.Second}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return gathering{c}, nil
+}
+
+// A gathering connection hands the system a body's pieces in one call, where
+// net/http would copy them 32 KB at a time. It serves plain HTTP, as to a local model.
+type gathering struct{ net.Conn }
+
+func (c gathering) ReadFrom(r io.Reader) (int64, error) {
+	if limited, ok := r.(*io.LimitedReader); ok {
+		if pieces, ok := limited.R.(io.WriterTo); ok { // the limit is their size
+			return pieces.WriteTo(c.Conn)
+		}
+	}
+	return io.Copy(c.Conn, r)
+}
 
 // URL returns base followed by path. It adds version to a base that is only a
 // host, keeps a query, and accepts a base that already ends in path.
@@ -73,13 +94,26 @@ func (c *Client) exchange(ctx context.Context, req llm.Request, a *Answer) error
 	if err != nil && errors.Is(context.Cause(ctx), idle) {
 		return &llm.Error{Kind: llm.ErrTimeout, Message: fmt.Sprintf("nothing arrived for %v", w.limit)}
 	}
-	return err
+	return redact(err, r.Header)
+}
+
+// redact takes the secrets of a request out of an error, because providers quote them.
+func redact(err error, sent http.Header) error {
+	e, ok := errors.AsType[*llm.Error](err)
+	if !ok {
+		return err
+	}
+	out := *e
+	for name := range sent {
+		secret := strings.TrimPrefix(sent.Get(name), "Bearer ")
+		if len(secret) >= 8 && containsAny(strings.ToLower(name), "auth", "key", "token", "secret") { // shorter ones are placeholders, and may be words
+			out.Message = strings.ReplaceAll(out.Message, secret, "[redacted]")
+		}
+	}
+	return &out
 }
 
 func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, error) {
-	if len(req.Messages) == 0 {
-		return nil, &llm.Error{Kind: llm.ErrInvalid, Message: "there is no message to answer"}
-	}
 	b, err := c.body(req, llm.TapFrom(ctx))
 	if err != nil {
 		return nil, &llm.Error{Kind: llm.ErrInvalid, Message: err.Error()}
@@ -106,7 +140,14 @@ func (c *Client) request(ctx context.Context, req llm.Request) (*http.Request, e
 	return r, nil
 }
 
+var repairers = sync.Pool{New: func() any { return new(llm.Repairer) }}
+
 func (c *Client) body(req llm.Request, tap llm.Tap) (*Body, error) {
+	repairer := repairers.Get().(*llm.Repairer)
+	defer repairers.Put(repairer)
+	if req.Messages = repairer.Repair(req.Messages, c.Model); len(req.Messages) == 0 {
+		return nil, errors.New("there is no message to answer")
+	}
 	b := &Body{pieces: make([][]byte, 0, 2*len(req.Messages)+8)}
 	if err := c.API.Encode(b, req); err != nil || tap.Request == nil {
 		return b, err

@@ -20,7 +20,8 @@ func mend(req llm.Request, e *llm.Error, maxTokens int) (mended llm.Request, mar
 	text := strings.ToLower(e.Code + " " + e.Message)
 	images := containsAny(text, "image", "inline_data", "multimodal", "vision ")
 	signatures := containsAny(text, "signature", "encrypted", "`thinking`", "redacted_thinking", "thinking block", "'reasoning'", "reasoning_details")
-	if e.Kind != llm.ErrInvalid && (e.Kind != llm.ErrServer || !images) { // local servers answer a bad image with 500
+	// Local servers answer a bad image with 500, and a filter may block one.
+	if e.Kind != llm.ErrInvalid && (!images || e.Kind != llm.ErrServer && e.Kind != llm.ErrBlocked) {
 		return req, nil, false
 	}
 	req.Messages = strip(req.Messages, func(m mark) bool {

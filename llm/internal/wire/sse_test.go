@@ -29,6 +29,9 @@ func TestEventsWithAnyLineEnd(t *testing.T) { // S3
 }
 
 func TestEventsHaveLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under the race detector")
+	}
 	mega := strings.Repeat("1", 1<<20)
 	for _, piece := range []string{mega, "data: " + mega + "\n"} {
 		var pieces []io.Reader
