@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -56,6 +57,7 @@ type Structured struct {
 
 	text     json.RawMessage
 	compiled *schema.Schema
+	refused  atomic.Bool // by the API
 }
 
 // NewStructured takes a schema of draft 2020-12 or draft 7.
@@ -102,17 +104,20 @@ func (s *Structured) Do(ctx context.Context, req Request, next Func) (Message, e
 	return reply, nil
 }
 
-// ask has the API enforce the schema unless there are tools, which many then
-// cannot call. Each API takes only a part of JSON Schema, and may refuse.
+// ask has the API enforce the schema. Each takes only a part of JSON Schema, and may refuse.
 func (s *Structured) ask(ctx context.Context, req Request, next Func) (Message, error) {
-	if len(req.Tools) == 0 {
+	if !s.refused.Load() {
 		req.Schema = s.text
 		if reply, err := next(ctx, req); !errors.Is(err, ErrInvalid) {
 			return reply, err
 		}
 	}
 	req.Schema = nil
-	return next(ctx, req)
+	reply, err := next(ctx, req)
+	if err == nil {
+		s.refused.Store(true)
+	}
+	return reply, err
 }
 
 // check returns m with the bare JSON as its only text.

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/url"
@@ -43,10 +44,8 @@ func (b *build) addTracing(context.Context) error {
 }
 
 func (a *App) newTracer(otlp *trace.OTLP) *sdk.TracerProvider {
-	name := a.Env.Get("OTEL_SERVICE_NAME")
-	if name == "" {
-		name = "tau"
-	}
+	named, _ := resource.Environment().Set().Value("service.name")
+	name := cmp.Or(a.Env.Get("OTEL_SERVICE_NAME"), named.AsString(), "tau")
 	// The provider adds OTEL_RESOURCE_ATTRIBUTES by itself.
 	options := []sdk.TracerProviderOption{sdk.WithResource(resource.NewSchemaless(attribute.String("service.name", name)))}
 	if path := a.Vars.TraceFile; path != "" {

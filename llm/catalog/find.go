@@ -119,10 +119,14 @@ func (c *Catalog) findIn(ctx context.Context, p *provider, name string) (Entry, 
 			return Entry{}, fmt.Errorf("unknown thinking level %q%s", word, hint)
 		}
 	}
-	e := c.entry(p, llm.Info{ID: name}, modelFile{})
-	if p.api != apiChat && !p.custom { // these vendors' new models all see and think
-		e = c.entry(p, llm.Info{ID: name, Reasoning: true, Input: []string{"text", "image"}}, modelFile{})
-	} else if p.custom && len(entries) > 0 && e.Check() != nil {
+	assumed := llm.Info{ID: name}
+	if strings.HasPrefix(p.id, "minimax") {
+		assumed.ContextWindow, assumed.MaxTokens = 204_800, 8192
+	} else if p.api != apiChat && !p.custom { // these vendors' new models all see and think
+		assumed.Reasoning, assumed.Input = true, []string{"text", "image"}
+	}
+	e := c.entry(p, assumed, modelFile{})
+	if p.custom && len(entries) > 0 && e.Check() != nil {
 		return e, fmt.Errorf("%s has no model %q%s", p.id, name, suggest.Hint(name, ids(entries)))
 	}
 	e.Unlisted = true
