@@ -128,12 +128,16 @@ func Variables() []string {
 	return slices.Compact(names)
 }
 
+func rowsOf(provider string) string {
+	_, rows, _ := strings.Cut(table, "["+provider+"]\n")
+	rows, _, _ = strings.Cut(rows, "\n\n")
+	return rows
+}
+
 // tabled parses one provider's part of the table, and leaves the rest unread.
 func tabled(provider string) []llm.Info {
-	_, rows, _ := strings.Cut(table, "\n["+provider+"]\n")
-	rows, _, _ = strings.Cut(rows, "\n\n")
 	var infos []llm.Info
-	for row := range strings.Lines(rows) {
+	for row := range strings.Lines(rowsOf(provider)) {
 		f := strings.Split(strings.TrimSpace(row), "\t")
 		number := func(i int) float64 {
 			n, _ := strconv.ParseFloat(f[i], 64) // the table is generated, and a test reads all of it

@@ -331,3 +331,16 @@ func TestAddAndDefine(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func BenchmarkFind(b *testing.B) {
+	for _, pattern := range []string{"", "anthropic/claude-sonnet-5", "sonnet:high"} {
+		b.Run(pattern, func(b *testing.B) {
+			for b.Loop() {
+				c, _ := catalog.Load(catalog.Config{Getenv: func(name string) string { return values{"ANTHROPIC_API_KEY": "key"}[name] }})
+				if _, err := c.Find(b.Context(), "", pattern); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}

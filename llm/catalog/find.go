@@ -24,14 +24,15 @@ var ErrNoKey = errors.New("no API key")
 func (c *Catalog) Find(ctx context.Context, provider, pattern string) (Entry, error) {
 	name, level := splitLevel(strings.TrimSpace(pattern))
 	e, err := c.find(ctx, provider, name)
-	if e.Level = level; level != "" {
-		// An id may itself end like a level, as Ollama's tags can.
-		if whole, err := c.find(ctx, provider, pattern); err == nil && !whole.Unlisted {
-			return whole, whole.Check()
-		}
-	}
 	if err != nil {
 		return e, err
+	}
+	if e.Level = level; level != "" {
+		// An id may itself end like a level, as Ollama's tags can.
+		siblings, _ := c.Models(ctx, e.Provider)
+		if whole, ok := exact(siblings, strings.TrimPrefix(strings.TrimSpace(pattern), e.Provider+"/")); ok {
+			e = whole
+		}
 	}
 	return e, e.Check()
 }
@@ -71,9 +72,14 @@ func (c *Catalog) find(ctx context.Context, within, name string) (Entry, error) 
 	if slashed && unknown == nil {
 		return c.findIn(ctx, named, rest)
 	}
-	others, _ := c.collect(ctx, slices.DeleteFunc(slices.Clone(c.all()), func(p *provider) bool { return p.local || p.custom || c.hasKey(p) }))
+	keyless := func(text string) []Entry { // parses only the parts of the table that hold text
+		entries, _ := c.collect(ctx, slices.DeleteFunc(slices.Clone(c.all()), func(p *provider) bool {
+			return p.local || p.custom || !strings.Contains(strings.ToLower(rowsOf(p.id)+p.model+"\t"), text) || c.hasKey(p)
+		}))
+		return entries
+	}
 	// To ask for the key of the very model is better than to use one that only sounds like it.
-	if e, ok := exact(others, name); ok && unknown != nil {
+	if e, ok := exact(keyless(strings.ToLower(name)+"\t"), name); ok && unknown != nil {
 		return e, nil
 	}
 	if found := fuzzy(usable, name); len(found) > 0 {
@@ -82,6 +88,7 @@ func (c *Catalog) find(ctx context.Context, within, name string) (Entry, error) 
 	if unknown == nil {
 		return c.findIn(ctx, named, "")
 	}
+	others := keyless("")
 	if found := fuzzy(others, name); len(found) > 0 {
 		return found[0], nil
 	}
