@@ -28,18 +28,18 @@ func outline(messages []llm.Message) string {
 		return fmt.Sprint("#", slices.Index(long, s))
 	}
 	for _, m := range messages {
-		line := string(m.Role[0]) + id(m.ToolCallID) + ":"
+		line := fmt.Appendf(nil, "%c%s:", m.Role[0], id(m.ToolCallID))
 		for _, p := range m.Content {
 			switch p := p.(type) {
 			case llm.Text:
-				line += strings.Fields(p.Text)[0]
+				line = append(line, strings.Fields(p.Text)[0]...)
 			case llm.Thinking:
-				line += "~" + p.Text
+				line = append(line, "~"+p.Text...)
 			case llm.ToolCall:
-				line += p.Name + "(" + id(p.ID) + p.Signature + ")"
+				line = fmt.Appendf(line, "%s(%s%s)", p.Name, id(p.ID), p.Signature)
 			}
 		}
-		lines = append(lines, line)
+		lines = append(lines, string(line))
 	}
 	return strings.Join(lines, " ")
 }
@@ -76,6 +76,8 @@ func TestRepair(t *testing.T) {
 	}
 }
 
+var dot = picture(1)
+
 // junk returns a message such as crashes, hooks and other models leave in history.
 func junk(r *rand.Rand, api string) llm.Message {
 	pick := func(from ...string) string { return from[r.IntN(len(from))] }
@@ -86,7 +88,7 @@ func junk(r *rand.Rand, api string) llm.Message {
 	}
 	for range r.IntN(4) {
 		m.Content = append(m.Content, []llm.Part{
-			llm.Text{Text: pick("", " \n", "hi", "\xff\"\x00\n你")}, llm.Thinking{Text: pick("", "hm")}, picture(1),
+			llm.Text{Text: pick("", " \n", "hi", "\xff\"\x00\n你")}, llm.Thinking{Text: pick("", "hm")}, dot,
 			llm.ToolCall{ID: id(), Name: pick("", "read", "a.b"), Arguments: pick("", "null", "[]", `{"cut`, "{\n\"a\": 1}", `{"a":1,"a":2}`)},
 		}[r.IntN(4)])
 	}

@@ -207,7 +207,7 @@ func TestAStreamCutAnywhereIsNoAnswer(t *testing.T) { // S2
 		m := behind(t, s, api, 0, func(w http.ResponseWriter, r *http.Request) {
 			stream := recorded(s, r)
 			size = len(stream)
-			w.Write(stream[:min(cut, size)])
+			_, _ = w.Write(stream[:min(cut, size)])
 		})
 		for failed := false; cut <= size; cut += 13 {
 			reply, err := m.Generate(t.Context(), hello())
@@ -234,7 +234,7 @@ func TestSilenceTimesOutButALongStreamDoesNot(t *testing.T) { // S1
 			stream := recorded(s, r)
 			for piece := range slices.Chunk(stream, len(stream)/12) {
 				time.Sleep(idle / 10)
-				w.Write(piece)
+				_, _ = w.Write(piece)
 				w.(http.Flusher).Flush()
 			}
 		})

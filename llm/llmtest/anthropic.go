@@ -58,7 +58,7 @@ func (r *reading) anthropicBlock(role llm.Role, b gjson.Result) {
 		r.add(role, llm.Thinking{Signature: b.Get("data").Str, Redacted: true})
 	case "tool_use":
 		id := b.Get("id").Str
-		r.need(plain(id, 64), "the tool_use ID %q is not legal", id)
+		r.need(plain(id), "the tool_use ID %q is not legal", id)
 		r.call(role, id, b.Get("name").Str, b.Get("input").Raw)
 	case "tool_result":
 		var parts []llm.Part

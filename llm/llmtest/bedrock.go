@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
+	"github.com/aws/smithy-go/eventstream"
 	"github.com/tidwall/gjson"
 
 	"github.com/tau/tau/llm"
@@ -76,7 +76,7 @@ func (r *reading) bedrockBlock(role llm.Role, block gjson.Result) {
 			}
 		case "toolUse":
 			id := v.Get("toolUseId").Str
-			r.need(plain(id, 64), "the toolUseId %q is not legal", id)
+			r.need(plain(id), "the toolUseId %q is not legal", id)
 			r.call(role, id, v.Get("name").Str, v.Get("input").Raw)
 		case "toolResult":
 			r.result(v.Get("toolUseId").Str, v.Get("status").Str == "error", llm.Text{Text: joined(v.Get("content"))})

@@ -80,14 +80,15 @@ func (r *reading) budget(tokens float64) {
 
 func (r *reading) tool(v, schema gjson.Result) {
 	name := v.Get("name").Str
-	r.need(plain(name, 64), "the tool name %q is not legal", name)
+	r.need(plain(name), "the tool name %q is not legal", name)
 	r.need(!slices.ContainsFunc(r.Tools, func(t llm.ToolSpec) bool { return t.Name == name }), "the tool %s is declared twice", name)
 	r.need(schema.Get("type").Str == "object", "the schema of %s is not that of an object", name)
 	r.Tools = append(r.Tools, llm.ToolSpec{Name: name, Description: v.Get("description").Str, Schema: json.RawMessage(schema.Raw)})
 }
 
-func plain(s string, limit int) bool {
-	return s != "" && len(s) <= limit && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
+// plain reports whether s is legal as a name or an ID.
+func plain(s string) bool {
+	return s != "" && len(s) <= 64 && strings.Trim(s, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == ""
 }
 
 // begin starts a message, if the last is not one of this role.
@@ -149,7 +150,7 @@ func sign(api, text string) string {
 func (r *reading) call(role llm.Role, id, name, args string) {
 	r.need(role == llm.RoleAssistant, "a tool call is not the assistant's")
 	r.need(!r.callIDs[id], "the tool call ID %s is used twice", id)
-	r.need(plain(name, 64), "the tool name %q is not legal", name)
+	r.need(plain(name), "the tool name %q is not legal", name)
 	r.need(gjson.Valid(args) && strings.HasPrefix(args, "{"), "the arguments of a call are not a JSON object")
 	call := llm.ToolCall{ID: id, Name: name, Arguments: args}
 	r.add(llm.RoleAssistant, call)
@@ -166,13 +167,11 @@ func (r *reading) result(id string, isError bool, content ...llm.Part) {
 
 // joined returns a string, or the texts in a list of parts.
 func joined(v gjson.Result) string {
-	text := v.Str
-	if v.IsArray() {
-		for _, part := range v.ForEach {
-			text += part.Get("text").Str
-		}
+	texts := []string{v.Str}
+	for _, part := range items(v) {
+		texts = append(texts, part.Get("text").Str)
 	}
-	return text
+	return strings.Join(texts, "")
 }
 
 // items returns the elements of a list, and nothing for any other value.
