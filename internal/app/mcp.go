@@ -123,6 +123,11 @@ func (b *build) addMCP(ctx context.Context) error {
 	}
 	b.onInput(command.fillPrompt)
 	set, chosen := toolset{box: b.s.Tools, kind: RemoteTool}, b.s.Tools.selection
+	if len(b.Vars.MCPTools) > 0 && b.variableServer() != "" && !slices.ContainsFunc(slices.Concat(chosen.allow, chosen.changes), func(entry string) bool {
+		return strings.Contains(entry, "mcp__") || strings.Contains(entry, "*")
+	}) {
+		b.Warn(fmt.Errorf("the tools of AGENT_MCP_COMMAND are off until AGENT_TOOLS or --tools names them, as in +mcp__%s__*", strings.ReplaceAll(b.variableServer(), "-", "_")))
+	}
 	b.hook(command.client.Hook(mcp.Binding{
 		Allow: func(server, tool string) bool {
 			kind := RemoteTool
