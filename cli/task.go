@@ -54,7 +54,15 @@ func (p *program) taskCommand() *cobra.Command {
 		cmd.Flags().BoolVar(&c.json, "json", false, "print JSON")
 		return cmd
 	}
-	one := cobra.ExactArgs(1)
+	takes := func(most int) cobra.PositionalArgs {
+		return func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > most {
+				return fmt.Errorf("write tau task %s; tau task list shows the ids", cmd.Use)
+			}
+			return nil
+		}
+	}
+	one := takes(1)
 
 	submit := command("submit [@file...] PROMPT", "Queue a prompt, with this folder, model and tools, and print its id", cobra.ArbitraryArgs, c.submit)
 	submit.Flags().StringVar(&c.id, "id", "", "give it this `id`; submitting the same again adds nothing")
@@ -67,7 +75,7 @@ func (p *program) taskCommand() *cobra.Command {
 	wait.Flags().DurationVar(&c.timeout, "timeout", 0, "give up after this `time`, such as 10m")
 	cancel := command("cancel ID", "Stop a task", one, func(ctx context.Context, args []string) error { return c.report(c.queue.Cancel(ctx, args[0])) })
 	retry := command("retry ID", "Go on with a failed or cancelled task", one, func(ctx context.Context, args []string) error { return c.report(c.queue.Retry(ctx, args[0])) })
-	approve := command("approve ID [QUESTION]", "Allow what a task waits for", cobra.RangeArgs(1, 2), c.approve)
+	approve := command("approve ID [QUESTION]", "Allow what a task waits for", takes(2), c.approve)
 	approve.Flags().BoolVar(&c.deny, "deny", false, "refuse it instead")
 	approve.Flags().StringVar(&c.answer, "answer", "", "answer with this `JSON`, where yes or no will not do")
 	approve.MarkFlagsMutuallyExclusive("deny", "answer")

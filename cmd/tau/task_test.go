@@ -78,6 +78,25 @@ func TestATaskWaitsForApproval(t *testing.T) {
 	contains(t, r.fail("task", "approve", "t"), "is completed")
 }
 
+func TestAnApprovalDoesNotRenewTheBudget(t *testing.T) {
+	t.Parallel()
+	for variable, value := range map[string]string{"AGENT_MAX_TURNS": "2", "AGENT_MAX_TOTAL_TOKENS": "200"} {
+		r := newRig(t, llmtest.Call("write", `{"path":"a","content":"x"}`))
+		r.config("settings.json", `{"permissions": {"ask": ["write"]}}`)
+		r.worker()
+		r.env[variable] = value
+		r.run("task", "submit", "--id", "t", "go")
+		for range 2 {
+			equal(t, r.try("task", "wait", "t").status, 3)
+			r.run("task", "approve", "t")
+		}
+		contains(t, r.fail("task", "wait", "t"), "budget")
+		equal(t, len(r.Requests()), 2)
+		r.run("task", "retry", "t")
+		equal(t, r.try("task", "wait", "t").status, 3)
+	}
+}
+
 func TestATaskIsCancelledRetriedAndHandedOn(t *testing.T) { // D1
 	t.Parallel()
 	slow := llmtest.Call("bash", `{"command":"echo x >> count; sleep 60"}`)

@@ -78,16 +78,17 @@ func TestOnlyAWholeAnswerCompletes(t *testing.T) {
 func TestChildHasItsParentsModelAndGuardsButNotItsWords(t *testing.T) {
 	model := llmtest.NewModel(delegate, llmtest.Call("noop", "{}"), llmtest.Say("7"), llmtest.Say("done"))
 	var guarded []string
+	see := []agent.Hook{{Tool: func(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
+		guarded = append(guarded, call.Name)
+		return next(ctx, call)
+	}}}
 	parent := agent.New(agent.Config{
 		Model: model, System: "secret",
 		Tools: []agent.Tool{noop, handoff.Tool("helper", "", handoff.Child{Agent: agent.Config{Tools: []agent.Tool{noop}}})},
-		Guards: []agent.Hook{{Tool: func(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
-			guarded = append(guarded, call.Name)
-			return next(ctx, call)
-		}}},
+		Hooks: see, Guards: see,
 	})
 	r, err := parent.Prompt(t.Context(), "private")
-	if err != nil || r.Messages[2].Text() != "7" || r.Usage.Total != 4*120 || !slices.Equal(guarded, []string{"helper", "noop"}) {
+	if err != nil || r.Messages[2].Text() != "7" || r.Usage.Total != 4*120 || !slices.Equal(guarded, []string{"helper", "helper", "noop", "noop"}) {
 		t.Errorf("got %+v, %v; guarded %v", r, err, guarded)
 	}
 	if req := model.Requests()[1]; req.System != "" || len(req.Messages) != 1 || req.Messages[0].Text() != "count" {

@@ -117,6 +117,9 @@ func TestAToolCallWaitsForApproval(t *testing.T) {
 		must(r.Answer(t.Context(), "t", "", answer))
 	}
 	r.wait(task.Completed)
+	if saved := must(r.Transcript(t.Context(), "t")); len(saved) != 8 || saved[7].Text() != "done" {
+		t.Errorf("the transcript is %+v", saved)
+	}
 	if got := results(model.Last()); !slices.Equal(got, []string{"plain ran", "risky ran", "plain ran", "denied"}) || plain.Load() != 2 || risky.Load() != 1 {
 		t.Errorf("got %q after %d and %d calls", got, plain.Load(), risky.Load())
 	}

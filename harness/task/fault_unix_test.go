@@ -19,7 +19,7 @@ import (
 )
 
 func TestTasksSurviveKillsPausesAndADatabaseCrash(t *testing.T) { // D1, D2
-	if os.Getenv("TAU_TEST_ALL") == "" {
+	if os.Getenv("TAU_TEST_ALL") == "" || testing.Short() {
 		t.Skip("set TAU_TEST_ALL=1 to run the fault test")
 	}
 	const tasks = 1000

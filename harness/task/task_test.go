@@ -55,6 +55,10 @@ func open(t *testing.T, address string) rig {
 
 func onBoth(t *testing.T, test func(r rig)) {
 	t.Parallel()
+	if testing.Short() { // SQLite is slow under the race detector
+		test(open(t, pgtest.URL(t)))
+		return
+	}
 	pgtest.Both(t, func(t *testing.T, address string) { test(open(t, address)) })
 }
 

@@ -106,7 +106,13 @@ func (a *App) Work(ctx context.Context, c task.Config) (err error) {
 	if err != nil {
 		return err
 	}
-	c.Handlers = map[string]task.Handler{PromptKind: task.Func(w.answer)}
+	c.Handlers = map[string]task.Handler{PromptKind: func(ctx context.Context, t task.Task) (any, error) {
+		earlier, err := a.earlierUse(ctx, t.ID)
+		if err != nil {
+			return nil, task.Transient(err)
+		}
+		return task.Func(func(ctx context.Context, p TaskPrompt) (TaskAnswer, error) { return w.answer(ctx, p, earlier) })(ctx, t)
+	}}
 	return q.Work(ctx, c)
 }
 
@@ -119,7 +125,7 @@ type taskWorker struct {
 	limiter     llm.Middleware
 }
 
-func (w taskWorker) answer(ctx context.Context, p TaskPrompt) (_ TaskAnswer, err error) {
+func (w taskWorker) answer(ctx context.Context, p TaskPrompt, earlier []llm.Message) (TaskAnswer, error) {
 	a, err := w.open(ctx, p)
 	if err != nil {
 		return TaskAnswer{}, err
@@ -138,6 +144,9 @@ func (w taskWorker) answer(ctx context.Context, p TaskPrompt) (_ TaskAnswer, err
 		c.Hooks = append(slices.Clip(c.Hooks), task.Durable("agent"))
 		c.Guards = append(slices.Clip(c.Guards), w.ceiling(s.Tools), agent.Hook{Model: w.limiter})
 	})
+	if len(earlier) > 0 {
+		s.carryBudget(ctx, earlier)
+	}
 	m, send, err := s.Input(ctx, extension.Prompt{Text: p.Prompt, Images: p.Parts})
 	if err != nil {
 		return TaskAnswer{}, err
@@ -164,6 +173,7 @@ func (w taskWorker) open(ctx context.Context, p TaskPrompt) (*App, error) {
 	terms := p.Terms.under(w.terms)
 	o := terms.options()
 	o.Dir, o.AgentDir, o.Offline, o.Extensions, o.Warn = p.Dir, w.Folders.Agent, w.Options.Offline, w.Options.Extensions, w.Options.Warn
+	o.ExtensionFlags = w.Options.ExtensionFlags // a task stores none, since one may be a secret
 	if o.Model = p.Model; o.Model == "" {
 		o.Provider, o.Model, o.Models = w.Options.Provider, w.Options.Model, w.Options.Models
 	}
