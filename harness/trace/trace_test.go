@@ -91,9 +91,10 @@ func TestASubAgentIsTracedOnceWithinItsTool(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "trace.jsonl")
 		hooks := []agent.Hook{trace.Hook(trace.NewFile(path))}
 		parent, child := agent.Config{Hooks: hooks}, agent.Config{}
-		if where == "guard" {
+		switch where {
+		case "guard":
 			parent = agent.Config{Guards: hooks}
-		} else if where == "both" {
+		case "both":
 			child = parent
 		}
 		err := play(t.Context(), parent, func(ctx context.Context) error { return play(ctx, child, nil) }, llmtest.Call("work", "{}"), llmtest.Say("done"))
