@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -15,11 +14,11 @@ import (
 
 // withPi returns a rig whose agent folder pi shares, and pi's program.
 func withPi(t *testing.T) (*rig, string) {
-	pi, err := exec.LookPath("pi")
-	if err != nil || testing.Short() {
-		t.Skip("needs pi 1.11 on the PATH")
+	if testing.Short() {
+		t.Skip("pi is slow to start")
 	}
-	if pi, err = filepath.EvalSymlinks(pi); err != nil {
+	pi, err := filepath.EvalSymlinks(testenv.Need(t, "pi"))
+	if err != nil {
 		t.Fatal(err)
 	}
 	r := newRig(t)

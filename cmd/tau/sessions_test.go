@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,7 +133,7 @@ func TestKilledAtAnyPoint(t *testing.T) {
 	}
 	r := newRig(t, llmtest.Reply{Func: func(req llm.Request) llmtest.Reply {
 		n := len(req.Messages)
-		if n > 9 || req.Messages[n-1].Text() == "resume" {
+		if n > 9 || strings.HasSuffix(req.Messages[n-1].Text(), "resume") {
 			return llmtest.Say("finished")
 		}
 		return llmtest.Reply{Text: fmt.Sprint("step ", n), Calls: []llm.ToolCall{
@@ -168,10 +169,13 @@ func TestKilledAtAnyPoint(t *testing.T) {
 		_ = cmd.Wait()
 
 		r.run("--session-id", id, "-p", "resume")
-		sent := r.Last().Messages
+		sent := slices.Clone(r.Last().Messages)
+		if sent[0].Text() == "go\nresume" { // with no reply between them, the wire joins the two prompts
+			sent[0] = llm.User("go")
+		}
 		for i, m := range finished {
 			if i >= len(sent) || sent[i].Role != m.Role || sent[i].Text() != m.Text() || len(sent[i].ToolCalls()) != len(m.ToolCalls()) {
-				t.Fatalf("seed %d: message %d, of role %s, was lost", seed, i, m.Role)
+				t.Fatalf("seed %d: message %d, of role %s, is not among the %d sent, which start with %q", seed, i, m.Role, len(sent), sent[0].Text())
 			}
 		}
 	}

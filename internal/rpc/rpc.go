@@ -91,7 +91,7 @@ func (c *Conn) read() {
 	for {
 		record, err := c.config.Read()
 		if err != nil && !errors.Is(err, errTooLong) {
-			if err != io.EOF {
+			if !errors.Is(err, io.EOF) {
 				c.readErr = err
 			}
 			return
