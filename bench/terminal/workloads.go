@@ -35,7 +35,8 @@ func workloads() []workload {
 	return []workload{
 		{name: "start", title: "Ready to type (wall time)", run: ready},
 		{name: "stream", title: "A 60,000-character answer, streamed for 15 s (CPU)", pause: 5 * time.Millisecond, run: stream},
-		{name: "burst", title: "The same answer, all at once (CPU)", run: stream},
+		{name: "slow", title: "A tenth of it, streamed for 15 s (CPU)", pause: 50 * time.Millisecond, run: stream},
+		{name: "burst", title: "The whole answer, all at once (CPU)", run: stream},
 		{name: "idle", title: "5 s idle after an answer (CPU)", run: idle},
 		{name: "keys", title: "A key and its frame, in a new session (CPU)", run: typing},
 		{name: "keys-long", title: "The same, in a session of 4,000 entries (CPU)", entries: 4000, run: typing},
@@ -53,9 +54,9 @@ func section(n int) string {
 		"| State | Count |\n|---|--:|\n| waiting | %[1]d |\n| done | 7 |\n\nThat leaves the queue in order, and the next step can begin.\n\n", n)
 }
 
-func answer() string {
+func answer(size int) string {
 	var b strings.Builder
-	for n := 1; b.Len() < 60_000; n++ {
+	for n := 1; b.Len() < size; n++ {
 		b.WriteString(section(n))
 	}
 	return b.String() + "That is all."
@@ -143,7 +144,11 @@ func project(root string, files int) (string, error) {
 }
 
 func (w workload) serve() *httptest.Server {
-	events := load.Anthropic.Say(answer(), 20)
+	size := 60_000
+	if w.pause > 0 {
+		size = 20 * int(15*time.Second/w.pause)
+	}
+	events := load.Anthropic.Say(answer(size), 20)
 	return httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
 		rw.Header().Set("Content-Type", "text/event-stream")
 		start := time.Now()

@@ -17,12 +17,3 @@ func (a *App) ThemePaths() (paths []string) {
 	usual := slices.DeleteFunc(a.Folders.In("themes"), func(dir string) bool { return !fsx.Exists(dir) })
 	return slices.Concat(paths, usual, a.Settings.Themes.Roots())
 }
-
-// ReloadResources reads the context files, skills and templates again.
-func (s *Session) ReloadResources() error {
-	set, err := s.App.loadResources()
-	if err == nil {
-		s.SetResources(set)
-	}
-	return err
-}

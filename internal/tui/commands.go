@@ -2,7 +2,6 @@ package tui
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -13,9 +12,7 @@ import (
 // addCommands adds the UI's own slash commands, in front of those of the session.
 func (u *ui) addCommands() {
 	others := u.s.Commands()
-	if i := slices.IndexFunc(others, func(c extension.Command) bool { return c.Name == "reload" }); i >= 0 {
-		u.reloadMore = others[i].Run
-	}
+	reloadSession := others[slices.IndexFunc(others, func(c extension.Command) bool { return c.Name == "reload" })].Run
 	var own []extension.Command
 	for _, c := range []struct {
 		name, about string
@@ -40,7 +37,10 @@ func (u *ui) addCommands() {
 		{"login", "Save a provider's API key", u.login},
 		{"logout", "Remove a provider's API key", u.logout},
 		{"trust", "Decide whether this project's files are read", u.trust},
-		{"reload", "Read keys, themes, skills and extensions again", u.reload},
+		{"reload", "Read keys, themes, skills and extensions again", func(ctx context.Context, _ string) error {
+			u.loadLook()
+			return reloadSession(ctx, u.s.Host, "")
+		}},
 		{"hotkeys", "Show all keys", u.hotkeys},
 		{"quit", "Quit", func(context.Context, string) error { u.post(u.quit); return nil }},
 	} {
@@ -88,18 +88,6 @@ func (u *ui) keyRows(wanted func(action string) bool) (rows [][2]string) {
 		}
 	}
 	return rows
-}
-
-func (u *ui) reload(ctx context.Context, _ string) error {
-	u.loadLook()
-	err := u.s.ReloadResources()
-	if u.reloadMore != nil {
-		err = errors.Join(err, u.reloadMore(ctx, u.s.Host, ""))
-	}
-	if err == nil {
-		u.say("Reloaded")
-	}
-	return err
 }
 
 func (u *ui) trust(ctx context.Context, _ string) error {

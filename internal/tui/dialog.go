@@ -121,10 +121,7 @@ func (u *ui) dialog() *dialog {
 	}
 	d := u.dialogs[0]
 	if wait := typingPause - time.Since(u.lastKeyAt); d.unasked && wait > 0 && !u.editor.Empty() {
-		if !u.waking {
-			u.waking = true
-			u.after(wait, func() { u.waking = false })
-		}
+		u.inbox.addBy(nil, time.Now().Add(wait))
 		return nil
 	}
 	d.unasked = false

@@ -16,8 +16,7 @@ type work struct {
 	doing   string
 	until   time.Time // of a wait that doing names
 	written int       // bytes of the tool call that is arriving
-	ticking bool
-	failed  bool // the last note is a failure, and nothing was typed since
+	failed  bool      // the last note is a failure, and nothing was typed since
 
 	parts map[int]*entry    // of the reply that is arriving
 	calls map[string]*entry // that have no result in history yet
@@ -28,7 +27,10 @@ type work struct {
 func (u *ui) watch(e agent.Event) {
 	frame := burst
 	switch e := e.(type) {
-	case agent.MessageUpdate, agent.ToolUpdate:
+	case agent.MessageUpdate:
+		u.paced(e.Delta)
+		return
+	case agent.ToolUpdate:
 		frame = streamFrame
 	case tau.Changed:
 		messages := u.s.Messages() // now, before a run adds to them
@@ -36,6 +38,18 @@ func (u *ui) watch(e agent.Event) {
 		return
 	}
 	u.inbox.add(func() { u.event(e) }, frame)
+}
+
+func (u *ui) paced(d llm.Delta) {
+	show, now := func() { u.delta(d) }, time.Now()
+	rest := u.pacer.rest(d, now)
+	if rest == 0 { // the frame comes with the next rest, or else a frame from now
+		u.inbox.addBy(show, now.Add(streamFrame))
+		return
+	}
+	u.post(show)
+	time.Sleep(rest)
+	u.pacer.last = time.Now()
 }
 
 func (u *ui) event(e agent.Event) {
@@ -47,8 +61,6 @@ func (u *ui) event(e agent.Event) {
 		if e.Message.Role == llm.RoleAssistant {
 			u.endParts()
 		}
-	case agent.MessageUpdate:
-		u.delta(e.Delta)
 	case agent.MessageEnd:
 		u.messageEnd(e.Message)
 	case agent.ToolStart:
@@ -103,28 +115,18 @@ func (u *ui) delay(e agent.Event) {
 	}
 }
 
-// doing sets the status line, and keeps its spinner turning.
+// doing sets the status line.
 func (u *ui) doing(what string, delayMs int64) {
 	w := &u.work
 	if w.doing, w.until, w.written = what, time.Now().Add(time.Duration(delayMs)*time.Millisecond), 0; w.since.IsZero() {
 		w.since = time.Now()
 	}
-	u.spin()
 }
 
 // settleIfIdle clears the status of work that ended before the agent took it up.
 func (u *ui) settleIfIdle() {
 	if !u.s.Busy() {
 		u.work.since = time.Time{}
-	}
-}
-
-func (u *ui) spin() {
-	if w := &u.work; !w.ticking && (!w.since.IsZero() || w.shell != nil) {
-		w.ticking = true
-		time.AfterFunc(spinnerStep, func() {
-			u.inbox.add(func() { w.ticking = false; u.spin() }, streamFrame)
-		})
 	}
 }
 

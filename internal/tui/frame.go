@@ -12,7 +12,7 @@ import (
 	"github.com/tau/tau/internal/tui/editor"
 )
 
-const spinnerStep = 120 * time.Millisecond
+const spinnerStep = 125 * time.Millisecond
 
 // draw writes a frame: the transcript's new lines, its unfinished end, and the controls.
 func (u *ui) draw() {
@@ -41,7 +41,9 @@ func (u *ui) draw() {
 	if err := u.screen.Draw(finished, append(rows, controls...), cursor); err != nil {
 		u.fail(err)
 	}
-	u.painted = time.Now()
+	if u.painted = time.Now(); u.dialog() == nil && (!u.work.since.IsZero() || u.work.shell != nil) {
+		u.inbox.add(nil, spinnerStep)
+	}
 }
 
 // controls returns the rows below the transcript, and the cursor's place in them.

@@ -35,11 +35,18 @@ type inbox struct {
 // add queues f, unless nil, for no later than a frame after the last one.
 func (b *inbox) add(f func(), frame time.Duration) {
 	b.mu.Lock()
+	due := b.taken.Add(frame)
+	b.mu.Unlock()
+	b.addBy(f, due)
+}
+
+func (b *inbox) addBy(f func(), due time.Time) {
+	b.mu.Lock()
 	defer b.mu.Unlock()
 	if f != nil {
 		b.pending = append(b.pending, f)
 	}
-	if due := b.taken.Add(frame); b.timer == nil || due.Before(b.due) {
+	if b.timer == nil || due.Before(b.due) {
 		if b.timer != nil {
 			b.timer.Stop()
 		}

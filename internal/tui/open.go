@@ -68,7 +68,7 @@ func (u *ui) openSession(ctx context.Context) (prompts []extension.Prompt, err e
 	if prompts, err = u.config.Prompts(ctx, u.app); err != nil {
 		return nil, err
 	}
-	if u.s, err = u.app.NewSession(ctx, app.Front{Mode: app.Terminal, UI: extension.UI{Ask: u.question, Show: u.update}, Approver: u}); err != nil {
+	if u.s, err = u.app.NewSession(ctx, app.Front{Mode: app.Terminal, UI: extension.UI{Ask: u.question, Show: u.update}, Approver: u, Quit: func() { u.post(u.quit) }}); err != nil {
 		return nil, err
 	}
 	u.addCommands()

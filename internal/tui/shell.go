@@ -33,7 +33,6 @@ func (u *ui) startShell(text string) {
 	running, stop := context.WithCancel(u.ctx)
 	sh := &shell{session.Bash{Command: strings.TrimSpace(command), Hidden: hidden}, time.Now(), stop}
 	u.work.shell = sh
-	u.spin()
 	command = sh.bash.Command
 	u.inOrder(true, func(context.Context) error {
 		defer stop()

@@ -49,14 +49,13 @@ type ui struct {
 	program *tea.Program
 	tasks   sync.WaitGroup
 	inbox   inbox
+	pacer   pacer // belongs to the subscriber
 
 	// These are set once. The loop may use them when ready is set, and tasks when greeted is closed.
 	app     *app.App
 	s       *app.Session
 	ready   bool
 	greeted chan struct{}
-	// reloadMore is the /reload that the session came with, if any.
-	reloadMore func(context.Context, *extension.Host, string) error
 
 	term     *screen.Terminal
 	screen   *screen.Screen
@@ -78,7 +77,6 @@ type ui struct {
 	started, colored bool    // the first frame may be drawn; the transcript may
 	printing         bool    // the transcript has begun
 	away             bool    // another program has the terminal
-	waking           bool    // a dialog waits for a pause in typing
 	recalled         bool    // the prompts of earlier sessions were asked for
 	keyless          []error // warnings of missing keys, while the session opens
 	resizes, asked   int     // changes of size so far, and those whose answer is due
