@@ -228,7 +228,7 @@ func TestTerminalAsksForApproval(t *testing.T) {
 	r.config("settings.json", `{"permissions": {"ask": ["bash", "write"]}}`)
 	c := r.console("go").shows("Run this command?", "│ touch made", "to read on")
 	c.press(keyPageDown, keyPageDown, keyPageDown).shows("‹U+001B›]hidden").enter("use write")
-	c.shows("1 + hello").press(keyEnter).answers("done")
+	c.shows("1 + hello").press(keyDown, keyUp, keyEnter).answers("done")
 	contains(t, r.texts(llm.RoleToolResult)[0], "use write")
 	equal(t, r.read("new.txt"), "hello\n")
 	if _, err := os.Stat(filepath.Join(r.cwd, "made")); err == nil {
@@ -240,7 +240,7 @@ func TestTerminalTakesNoTypingForApproval(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, llmtest.Call("write", map[string]any{"path": "new.txt", "content": "x"}), llmtest.Say("done"))
 	r.config("settings.json", `{"permissions": {"ask": ["write"]}}`)
-	c := r.console().press("go", keyEnter, "still typing").shows("write new.txt").press(keyEnter).shows("Yes")
+	c := r.console().press("go", keyEnter, "still typing").shows("write new.txt").press(keyEnter, keyEnter).shows("Yes")
 	equal(t, r.read("new.txt"), "")
 	c.press(keyEsc).answers("done")
 	equal(t, r.read("new.txt")+r.lastPrompt(), "still typing")
@@ -269,7 +269,7 @@ func TestTerminalCompletesFilesAndAttachesImages(t *testing.T) {
 func TestTerminalRunsCommandsAndAnEditor(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, llmtest.Say("ok"))
-	r.env["EDITOR"] = "sh " + r.file("editor", `echo " from the editor" >> "$1"`)
+	r.env["EDITOR"] = "exec sh " + r.file("editor", `echo " from the editor" >> "$1"; trap '' INT; kill -INT 0`)
 	c := r.console().enter("!echo shared-$((1+1))").answers("shared-2").enter("!!echo secret-$((1+1))").answers("secret-2")
 	c.enter("!echo wait-$((1+1)); sleep 60").shows("wait-2").press(keyEsc).answers("Stopped")
 	c.press("draft", keyCtrl('g')).shows("❯ draft from the editor").press(keyEnter).answers("ok")

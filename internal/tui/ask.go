@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/internal/tui/cell"
 	"github.com/tau/tau/internal/tui/diff"
 	"github.com/tau/tau/internal/tui/markdown"
@@ -22,10 +23,11 @@ func (u *ui) Approve(ctx context.Context, r sandbox.Request) (sandbox.Decision, 
 	if r.Command != "" {
 		always = "Yes, and do not ask again for this command"
 	}
+	r.Path = within(fsx.Real(u.app.Folders.Work), r.Path)
 	d := &dialog{title: cell.Reveal(r.Title()), list: picker.New(labels("Yes", always, "No")), placeholder: "Or tell the model what to do instead", unasked: true}
 	d.moved, d.cancel = d.typingSelects(slices.Index(verdicts, sandbox.Deny)), "for no"
 	d.body = drawn(func(l *look) []cell.Line {
-		lines := append(l.Muted.Line(cell.Reveal(r.Reason)).Wrap(l.inner()), nil)
+		lines := append(l.Muted.Line("Asked because "+cell.Reveal(r.Reason)).Wrap(l.inner()), nil)
 		for _, line := range markdown.Highlight(cell.Reveal(r.Command), "bash", l.Theme) {
 			lines = append(lines, cell.Indent(line.Chop(max(l.inner()-margin, 2)), l.Border.Span("│ "), l.Border.Span("┆ "))...)
 		}
@@ -102,7 +104,7 @@ func (u *ui) askTrust(ctx context.Context, f resource.Folders, files []string) (
 	d.body = drawn(func(l *look) []cell.Line {
 		lines := l.Text.Line("These files of the project can run code, change the prompt or redirect your keys:").Wrap(l.inner())
 		for _, file := range files {
-			lines = append(lines, l.Code.Line("  "+(&look{dir: f.Work}).path(file)).Wrap(l.inner())...)
+			lines = append(lines, l.Code.Line("  "+within(f.Work, file)).Wrap(l.inner())...)
 		}
 		return lines
 	})

@@ -195,7 +195,7 @@ func headerBlock(version string, r resource.Set, loaded bool) block {
 		lines = append(lines, line.Wrap(l.inner())...)
 		var found []string
 		for _, f := range r.Context {
-			found = append(found, l.path(f.Path))
+			found = append(found, within(l.dir, f.Path))
 		}
 		for i, n := range []int{len(r.Skills), len(r.Templates)} {
 			if n > 0 {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/tau/tau/internal/fsx"
@@ -50,8 +51,12 @@ func (u *ui) suggest() {
 	case !u.ready || u.editor.Recalling() || before == u.menu.closed:
 		return
 	case word == before && strings.HasPrefix(word, "/") && !strings.Contains(word[1:], "/"):
-		list = picker.New(u.commandItems())
-		list.Filter(word[1:])
+		items := u.commandItems()
+		list = picker.New(items)
+		// Of those that start alike, the commonest comes first: /re is /resume, not /redo.
+		if list.Filter(word[1:]); !slices.ContainsFunc(items, func(item picker.Item) bool { return item.Label == word }) {
+			list.Select(slices.IndexFunc(items, func(item picker.Item) bool { return strings.HasPrefix(item.Label, word) }))
+		}
 	case strings.HasPrefix(word, "@"):
 		list = picker.New(labels(u.findFiles(strings.TrimPrefix(word[1:], `"`))...))
 	default:

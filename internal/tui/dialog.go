@@ -12,11 +12,15 @@ import (
 	"github.com/tau/tau/internal/tui/editor"
 	"github.com/tau/tau/internal/tui/keys"
 	"github.com/tau/tau/internal/tui/picker"
+	"github.com/tau/tau/internal/tui/theme"
 )
 
-// typingPause is how long the user must have stopped typing before a question
-// that they did not ask for takes the keyboard.
-const typingPause = time.Second
+// A question that the user did not ask for takes the keyboard only after a pause in
+// their typing, and takes Enter as a first key only once they can have seen it.
+const (
+	typingPause = time.Second
+	glance      = 400 * time.Millisecond
+)
 
 // A dialog is a question. It stands in place of the editor.
 type dialog struct {
@@ -38,9 +42,11 @@ type dialog struct {
 	unasked bool // it interrupts the user
 
 	answer chan answer
-	drawn  []cell.Line // the body
-	width  int         // that it was drawn for
-	top    int         // its first row on the screen
+	drawn  []cell.Line  // the body
+	width  int          // that it was drawn for
+	theme  *theme.Theme // likewise
+	armed  time.Time    // from when Enter counts
+	top    int          // its first row on the screen
 	page   int
 }
 
@@ -124,7 +130,9 @@ func (u *ui) dialog() *dialog {
 		u.inbox.addBy(nil, time.Now().Add(wait))
 		return nil
 	}
-	d.unasked = false
+	if d.unasked {
+		d.unasked, d.armed = false, time.Now().Add(glance)
+	}
 	return d
 }
 
@@ -142,6 +150,10 @@ func (u *ui) pressInDialog(d *dialog, p keys.Press) {
 		u.dismiss(d)
 		d.answer <- a
 	}
+	if m.Is(p.Key, "tui.select.confirm") && time.Now().Before(d.armed) {
+		return
+	}
+	d.armed = time.Time{}
 	query := d.field.Text()
 	action := slices.IndexFunc(d.actions, func(a [2]string) bool { return m.Is(p.Key, a[0]) })
 	switch scroll := m.Action(p.Key, "tui.select.page"); {
@@ -205,8 +217,8 @@ func (d *dialog) bodyView(l *look, height int) []cell.Line {
 	if d.body == nil {
 		return nil
 	}
-	if d.width != l.width {
-		d.drawn, d.width = indented(d.body.draw(l)), l.width
+	if d.width != l.width || d.theme != l.Theme {
+		d.drawn, d.width, d.theme = indented(d.body.draw(l)), l.width, l.Theme
 	}
 	d.page = max(height-1, 1)
 	d.top = max(min(d.top, len(d.drawn)-d.page), 0)

@@ -54,9 +54,9 @@ func ago(t time.Time) string {
 	return t.Local().Format(time.DateOnly)
 }
 
-// path shortens a path that is inside the working folder or the home folder.
-func (l *look) path(path string) string {
-	if rest, ok := strings.CutPrefix(path, l.dir+string(filepath.Separator)); ok && l.dir != "" {
+// within shortens a path that is inside dir or the home folder.
+func within(dir, path string) string {
+	if rest, ok := strings.CutPrefix(path, dir+string(filepath.Separator)); ok {
 		return rest
 	}
 	return fromHome(path)
@@ -64,7 +64,7 @@ func (l *look) path(path string) string {
 
 func fromHome(path string) string {
 	home, err := os.UserHomeDir()
-	if rest, ok := strings.CutPrefix(path, home); err == nil && ok && (rest == "" || os.IsPathSeparator(rest[0])) {
+	if rest, ok := strings.CutPrefix(path, home); err == nil && ok && len(home) > 1 && (rest == "" || os.IsPathSeparator(rest[0])) {
 		return "~" + rest
 	}
 	return path

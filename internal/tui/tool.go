@@ -111,7 +111,7 @@ func (c *call) subject(l *look, args map[string]any) (line cell.Line) {
 		if !l.unfolded {
 			text = clip(text)
 		}
-		return termtext.Line(l.path(text))
+		return termtext.Line(within(l.dir, text))
 	}
 	names := slices.Sorted(maps.Keys(args))
 	if c.name == "edit" || c.name == "write" {

@@ -91,7 +91,9 @@ type ui struct {
 }
 
 // Run shows the UI until the user quits or ctx ends. It leaves the terminal as it found it.
-func Run(ctx context.Context, c Config) (err error) {
+func Run(ctx context.Context, c Config) error { return newUI(ctx, c).run(ctx) }
+
+func newUI(ctx context.Context, c Config) *ui {
 	u := &ui{config: c, greeted: make(chan struct{}), terminal: theme.Guess(os.Environ())}
 	u.term = &screen.Terminal{Console: uv.NewConsole(c.In, c.Out, nil)}
 	width, height := u.term.Size()
@@ -104,19 +106,22 @@ func Run(ctx context.Context, c Config) (err error) {
 	u.work.parts, u.work.calls = map[int]*entry{}, map[string]*entry{}
 	u.footer.statuses = map[string]string{}
 	u.inbox.wake = func() { u.program.Send(wake{}) }
+	return u
+}
 
+func (u *ui) run(ctx context.Context) (err error) {
 	if err := u.term.Enter(); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, u.term.Leave()) }()
-	if _, err := c.Out.WriteString(screen.AskColors); err != nil {
+	if _, err := u.config.Out.WriteString(screen.AskColors); err != nil {
 		return err
 	}
 	var stop context.CancelFunc
 	u.ctx, stop = context.WithCancel(ctx)
 	defer stop()
 	u.spawn(u.open)
-	u.spawn(u.watchSize)
+	u.spawn(u.watchSignals)
 	u.after(patience, func() { u.started, u.colored = true, true })
 
 	_, err = u.program.Run()
@@ -142,14 +147,21 @@ func (u *ui) close() (err error) {
 	return err
 }
 
-func (u *ui) watchSize(ctx context.Context) error {
-	resized := make(chan os.Signal, 1)
+// watchSignals takes SIGINT over. It comes of a Ctrl+C in the user's editor, which must not end tau.
+func (u *ui) watchSignals(ctx context.Context) error {
+	resized, interrupted := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	screen.NotifyResize(resized)
 	defer signal.Stop(resized)
+	signal.Reset(os.Interrupt)
+	signal.Notify(interrupted, os.Interrupt)
+	defer signal.Stop(interrupted)
+	u.inbox.add(u.resize, burst) // in case the size has changed already
 	for {
 		select {
 		case <-resized:
 			u.post(u.resize)
+		case <-interrupted:
+			u.post(func() { u.interrupt(false) })
 		case <-ctx.Done():
 			return nil
 		}

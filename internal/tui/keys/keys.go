@@ -25,7 +25,7 @@ type Map []Binding
 
 // defaults has a line for each action: its name, its keys, and what it does.
 const defaults = `tui.input.submit|enter|send; while tau works, steer it
-app.message.followUp|alt+enter|queue a follow-up
+app.message.followUp|alt+enter ctrl+q|queue a follow-up
 app.message.dequeue|alt+up|edit the queued messages
 app.interrupt|escape|stop; twice, go back in the session
 tui.input.newLine|shift+enter ctrl+j|new line
