@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -15,37 +14,41 @@ import (
 )
 
 // execute runs the command line. The flags of extensions on the disk are known
-// only once those run, so it asks them only when it meets a flag that it lacks.
+// only once those run, so it asks them only for --help, or a flag that it lacks.
 func (p *program) execute(ctx context.Context, args []string) error {
 	for _, e := range p.options.Extensions {
 		p.extensionFlags = append(p.extensionFlags, e.Flags...)
 		os.Stdout = p.stderr // what an extension prints must stay out of JSON and RPC
 	}
 	fresh := *p
-	err := p.root(args).ExecuteContext(ctx)
-	if unknownFlag(err) == "" {
-		return err
-	}
-
-	*p = fresh
-	root := p.root(args)
-	root.FParseErrWhitelist.UnknownFlags = true
-	_ = root.ParseFlags(spellOut(args, root)) // any other fault is reported below
-	p.options.Warn = nil
-	a, openErr := app.Open(ctx, p.options)
-	if openErr != nil {
-		return err
-	}
-	defer a.Close()
-	flags, loadErr := a.ExtensionFlags(ctx)
-	if loadErr != nil {
-		return fmt.Errorf("%w\n%w", err, loadErr)
-	} else if len(flags) == 0 {
-		return err
+	var err error
+	if !slices.Contains(args, "--help") {
+		if err = p.root(args).ExecuteContext(ctx); unknownFlag(err) == "" {
+			return err
+		}
 	}
 	*p = fresh
+	flags, loadErr := fresh.flagsOnDisk(ctx, args)
+	if err != nil && len(flags) == 0 {
+		return errors.Join(err, loadErr)
+	}
 	p.extensionFlags = slices.Concat(p.extensionFlags, flags)
 	return p.root(args).ExecuteContext(ctx)
+}
+
+// flagsOnDisk parses args into p, as far as it can, to learn which extensions would load.
+func (p *program) flagsOnDisk(ctx context.Context, args []string) ([]extension.Flag, error) {
+	root := p.root(args)
+	root.InitDefaultHelpFlag()
+	root.FParseErrWhitelist.UnknownFlags = true
+	_ = root.ParseFlags(spellOut(args, root)) // the real run reports a fault
+	p.options.Warn = nil
+	a, err := app.Open(ctx, p.options)
+	if err != nil {
+		return nil, err
+	}
+	defer a.Close()
+	return a.ExtensionFlags(ctx)
 }
 
 // addExtensionFlags passes over a flag whose name is taken.

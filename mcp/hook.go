@@ -77,7 +77,7 @@ func (c *Client) awaitStart(ctx context.Context) {
 			patience = autoWait
 		}
 		ctx, cancel := context.WithDeadline(ctx, c.began.Add(patience))
-		if !s.first.wait(ctx) && patience > 0 {
+		if !s.first.wait(ctx) && patience > 0 && time.Since(c.began) >= patience {
 			c.warn(s.Name, fmt.Errorf("still connecting after %v, so tau goes on without it for now", patience))
 		}
 		cancel()

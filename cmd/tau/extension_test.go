@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tau/tau/internal/mcptest"
 	"github.com/tau/tau/internal/testenv"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/llm/llmtest"
@@ -79,6 +80,7 @@ func TestPythonExtension(t *testing.T) {
 	files, _ := filepath.Glob(filepath.Join(r.cwd, "*"))
 	equal(t, fmt.Sprint(files), fmt.Sprint([]string{filepath.Join(r.cwd, "yes")}))
 	contains(t, r.fail("--careful-off", "-p", "go"), `did you mean "--careful-of"`)
+	contains(t, r.run("--help").stdout, "--careful-of")
 }
 
 func TestFailingGuardRefusesTheCall(t *testing.T) {
@@ -105,10 +107,10 @@ func TestFailingGuardRefusesTheCall(t *testing.T) {
 
 func TestGuardWaitsForTheUserAndHoldsForSubagents(t *testing.T) {
 	r := nodeRig(t, llmtest.Call("subagent", `{"task":"do"}`), shell("echo ran > out"), llmtest.Say("child done"), llmtest.Say("done"))
-	r.config("settings.json", `{"extensionTimeoutMs": 500}`)
+	r.config("settings.json", `{"extensionTimeoutMs": 1500}`)
 	r.config("extensions/guard.ts", script(`pi.on("tool_call", async (e, ctx) => {
 		if (e.toolName !== "bash") return;
-		await ctx.ui.confirm("Nobody answers this", "", { timeout: 1200 });
+		await ctx.ui.confirm("Nobody answers this", "", { timeout: 2000 });
 		e.input.command = await ctx.ui.input("Run what?");
 	})`))
 	c := r.rpc("-t", "+subagent")
@@ -123,6 +125,17 @@ func TestGuardWaitsForTheUserAndHoldsForSubagents(t *testing.T) {
 	c.ask("abort")
 	c.end()
 	equal(t, r.read("out"), "changed\n")
+}
+
+func TestLongToolIsNoHangAndItsOutputIsCapped(t *testing.T) {
+	r := nodeRig(t)
+	r.config("settings.json", `{"extensionTimeoutMs": 1500}`)
+	r.config("extensions/x.ts", script(`
+		pi.on("tool_call", (e) => e.toolName === "bash" ? new Promise((resolve) => setTimeout(resolve, 100)) : undefined);
+		pi.registerTool({ name: "build", execute: () => ({ content: [{ type: "text", text: require("child_process").execSync("sleep 3") + "log\n".repeat(1e6) }] }) });`))
+	results := r.results(nil, llmtest.Reply{Calls: []llm.ToolCall{llmtest.ToolCall("build", "{}"), shell("echo fine").Calls[0]}})
+	contains(t, results[1], "fine")
+	equal(t, strings.HasPrefix(results[0], "log\n") && len(results[0]) < 60_000, true)
 }
 
 func TestExtensionPrintsStayOutOfTheProtocol(t *testing.T) { // L7
@@ -206,9 +219,10 @@ func TestReload(t *testing.T) {
 
 	version(`pi.registerTool({ name: "read", description: "mine" }); pi.registerCommand("die", { handler: () => process.exit(1) })`)
 	r.file("AGENTS.md", "NEW RULE")
+	r.addServer("s", &mcptest.Fake{Tools: []string{"t"}})
 	c.ask("prompt", "message", "/reload")
 	c.prompt("go")
-	equal(t, described(), "mine")
+	equal(t, described()+" "+r.tools(), "mine read mcp__s__t")
 	contains(t, r.Last().System, "NEW RULE")
 
 	version("broken (")
@@ -217,9 +231,10 @@ func TestReload(t *testing.T) {
 	contains(t, c.refused("prompt", "message", "/die"), "exit status 1")
 
 	version("")
+	r.run("mcp", "remove", "s")
 	c.ask("prompt", "message", "/reload")
 	c.prompt("go")
-	equal(t, described(), usual)
+	equal(t, described()+r.tools(), usual+"read")
 	contains(t, c.refused("prompt", "message", "/die"), "no command")
 	c.end()
 	equal(t, r.read("log"), "session_start:reload session_shutdown:new session_start:new session_start:reload session_shutdown:quit ")
@@ -262,7 +277,9 @@ func TestExtensionLeadsTheSession(t *testing.T) {
 	c.sees("named Ada")
 	c.prompt("first")
 	c.ask("prompt", "message", "/all")
+	c.prompt("second")
+	equal(t, r.tools(), "read")
 	c.send("prompt", "message", "/fresh")
 	c.until("agent_settled")
-	equal(t, fmt.Sprint(r.texts(llm.RoleUser), r.LastExchange().API, " ", r.tools()), "[carried over]openai-responses read")
+	equal(t, fmt.Sprint(r.texts(llm.RoleUser), r.LastExchange().API, " ", r.tools()), "[carried over]openai-responses read ls")
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -13,6 +15,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/tau/tau/internal/mcptest"
+	"github.com/tau/tau/internal/testenv"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/llm/llmtest"
 )
@@ -135,7 +138,15 @@ func TestMCPServe(t *testing.T) {
 }
 
 func TestReferenceServers(t *testing.T) {
-	dir := npm(t, "install", "@modelcontextprotocol/server-everything@2026.8.31", "@modelcontextprotocol/server-filesystem@2026.8.31")
+	if os.Getenv("TAU_TEST_ALL") == "" || testing.Short() {
+		t.Skip("installs npm packages: set TAU_TEST_ALL")
+	}
+	t.Parallel()
+	dir := t.TempDir()
+	if out, err := exec.Command(testenv.Need(t, "npm"), "install", "--prefer-offline", "--ignore-scripts", "--no-audit", "--prefix", dir,
+		"@modelcontextprotocol/server-everything@2026.8.31", "@modelcontextprotocol/server-filesystem@2026.8.31").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
 	everything, files := filepath.Join(dir, "node_modules/.bin/mcp-server-everything"), filepath.Join(dir, "node_modules/.bin/mcp-server-filesystem")
 	r := newRig(t)
 	free, err := net.Listen("tcp", "127.0.0.1:0")

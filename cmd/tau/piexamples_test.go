@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -12,20 +10,6 @@ import (
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/llm/llmtest"
 )
-
-// npm runs npm in a scratch folder, which it returns. It needs the registry, so only CI does it.
-func npm(t *testing.T, args ...string) string {
-	if os.Getenv("TAU_TEST_ALL") == "" || testing.Short() {
-		t.Skip("downloads packages: set TAU_TEST_ALL")
-	}
-	t.Parallel()
-	cmd := exec.Command(testenv.Need(t, "npm"), append(args, "--prefer-offline", "--ignore-scripts", "--prefix", ".")...)
-	cmd.Dir = t.TempDir()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
-	}
-	return cmd.Dir
-}
 
 // The examples that need no more of pi than tau has, or only its way of drawing.
 const piExamples = `auto-commit-on-exit bookmark claude-rules commands confirm-destructive dirty-repo-guard dynamic-resources dynamic-tools
@@ -36,14 +20,19 @@ tool-override trigger-compact widget-placement working-indicator working-message
 debug-provider entry-renderer message-renderer structured-output truncated-tool`
 
 func TestPisExampleExtensions(t *testing.T) {
-	dir := npm(t, "pack", "@earendil-works/pi-coding-agent@1.11.0")
-	if out, err := exec.Command("tar", "-C", dir, "-xzf", filepath.Join(dir, "earendil-works-pi-coding-agent-1.11.0.tgz"), "package/examples/extensions").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, out)
+	if testing.Short() {
+		t.Skip("starts Node many times")
 	}
+	t.Parallel()
+	pi, err := filepath.EvalSymlinks(testenv.Need(t, "pi"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, _, _ := strings.Cut(filepath.ToSlash(pi), "/dist/")
 	load := func(names string) (args []string) {
 		for name := range strings.FieldsSeq(names) {
-			found, _ := filepath.Glob(filepath.Join(dir, "package/examples/extensions", name))
-			args = append(args, "-e", append(found, filepath.Join(dir, "package/examples/extensions", name+".ts"))[0])
+			found, _ := filepath.Glob(filepath.Join(dir, "examples/extensions", name))
+			args = append(args, "-e", append(found, filepath.Join(dir, "examples/extensions", name+".ts"))[0])
 		}
 		return args
 	}

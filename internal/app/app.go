@@ -17,7 +17,6 @@ import (
 	"github.com/tau/tau/harness/knowledge"
 	"github.com/tau/tau/harness/task"
 	"github.com/tau/tau/internal/fsx"
-	"github.com/tau/tau/mcp"
 	"github.com/tau/tau/resource"
 )
 
@@ -34,7 +33,7 @@ type App struct {
 
 	// What sessions share. Each is made when first needed.
 	ownModels     lazy[struct{}]
-	servers       lazy[*mcp.Client]
+	sharedServers lazy[connection]
 	resources     lazy[resource.Set]
 	models        models
 	tracer        lazy[trace.TracerProvider]

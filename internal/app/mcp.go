@@ -3,14 +3,11 @@ package app
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"runtime"
+	"reflect"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tau/tau/agent"
@@ -18,12 +15,12 @@ import (
 	"github.com/tau/tau/harness/access"
 	"github.com/tau/tau/internal/secret"
 	"github.com/tau/tau/internal/suggest"
+	"github.com/tau/tau/llm"
 	"github.com/tau/tau/mcp"
-	"github.com/tau/tau/resource"
 )
 
-// MCP returns the servers of mcp.json and of the AGENT_MCP_* variables, and the faults in them.
-func (a *App) MCP() (mcp.Config, []error) {
+// MCP returns the servers of mcp.json, of the AGENT_MCP_* variables and more, and the faults in them.
+func (a *App) MCP(more ...mcp.Server) (mcp.Config, []error) {
 	files := a.Folders.In("mcp.json")
 	slices.Reverse(files)
 	servers, faults := mcp.Load(files...)
@@ -33,6 +30,7 @@ func (a *App) MCP() (mcp.Config, []error) {
 			Timeout: cmp.Or(v.MCPTimeout, 30*time.Second).Seconds(), Exposure: mcp.Direct, Source: v.Sources["MCPCommand"],
 		})
 	}
+	servers = withServers(servers, more...)
 	config := mcp.Config{
 		Servers: servers, Dir: a.Folders.Work, TokenFile: a.File("mcp-auth/tokens.json"), Warn: func(err error) { a.Warn(err) },
 		Resolve: func(ctx context.Context, value string) (string, error) { return secret.Expand(ctx, a.Env.Get, value) },
@@ -72,63 +70,37 @@ func (a *App) FindServer(name string) (mcp.Config, mcp.Server, error) {
 	return config, mcp.Server{}, fmt.Errorf("there is no MCP server named %q%s", name, cmp.Or(suggest.Hint(name, names), "; see tau mcp list"))
 }
 
-// connect returns nil if there is no server. Sessions share the configured ones,
-// unless they bring more.
-func (b *build) connect() *mcp.Client {
-	open := func(own *closers) *mcp.Client {
-		config, faults := b.MCP()
-		b.Warn(faults...)
-		if config.Servers = withServers(config.Servers, b.s.Front.Servers...); len(config.Servers) == 0 {
-			return nil
-		}
-		if config.Env == nil {
-			config.Env = b.Environ()
-		}
-		client := mcp.Connect(config)
-		own.onClose(client.Close)
-		return client
-	}
-	if len(b.s.Front.Servers) > 0 {
-		return open(&b.s.started)
-	}
-	client, _ := b.servers.get(func() (*mcp.Client, error) { return open(&b.closers), nil })
-	return client
+// servers ties MCP servers to a session.
+type servers struct {
+	*Session
+	binding mcp.Binding
+	current atomic.Pointer[connection]
+}
+
+// A connection is to some servers. With none, it has no client.
+type connection struct {
+	client  *mcp.Client
+	servers []mcp.Server
+	hook    agent.Hook
+	shared  bool
 }
 
 func (b *build) addMCP(ctx context.Context) error {
 	if b.Options.NoMCP || !b.Settings.Extensions.Allows("builtin:mcp") {
 		return nil
 	}
-	if name := b.variableServer(); name != "" {
-		if err := (mcp.Server{Name: name, Command: b.Vars.MCPCommand}).Check(); err != nil {
-			return fmt.Errorf("AGENT_MCP_SERVER_NAME is %q, but %w", name, err)
-		}
-	}
-	if b.s.Front.Mode == Check {
-		config, faults := b.MCP()
-		for _, s := range config.Servers {
-			b.fact("MCP server", s.Name, s.Source)
-		}
-		b.Warn(faults...)
-		return nil
-	}
 	owner, err := b.owner(ctx)
-	if err != nil {
+	set, chosen := toolset{box: b.s.Tools, kind: RemoteTool}, b.s.Tools.selection
+	if err := cmp.Or(err, b.checkVariableServer(chosen)); err != nil {
 		return err
 	}
-	command := mcpCommand{b.App, b.connect()}
-	b.s.AddCommands(extension.Command{Name: "mcp", Description: "Show the MCP servers, or login, logout or reconnect one", Run: command.run})
-	if command.client == nil {
+	if b.s.Front.Mode == Check {
+		for _, s := range b.s.mcpConfig().Servers {
+			b.fact("MCP server", s.Name, s.Source)
+		}
 		return nil
 	}
-	b.onInput(command.fillPrompt)
-	set, chosen := toolset{box: b.s.Tools, kind: RemoteTool}, b.s.Tools.selection
-	if len(b.Vars.MCPTools) > 0 && b.variableServer() != "" && !slices.ContainsFunc(slices.Concat(chosen.allow, chosen.changes), func(entry string) bool {
-		return strings.Contains(entry, "mcp__") || strings.Contains(entry, "*")
-	}) {
-		b.Warn(fmt.Errorf("the tools of AGENT_MCP_COMMAND are off until AGENT_TOOLS or --tools names them, as in +mcp__%s__*", strings.ReplaceAll(b.variableServer(), "-", "_")))
-	}
-	b.hook(command.client.Hook(mcp.Binding{
+	s := &servers{Session: b.s, binding: mcp.Binding{
 		Allow: func(server, tool string) bool {
 			kind := RemoteTool
 			if server != "" && server == b.variableServer() {
@@ -137,139 +109,94 @@ func (b *build) addMCP(ctx context.Context) error {
 			return chosen.selects(kind, tool) && owner.Can(access.Tool(tool))
 		},
 		Declare: func(tools []agent.Tool) { _ = set.set(tools) }, // an extension's tool of the same name wins
-	}))
+	}}
+	if mode := s.Front.Mode; mode == Terminal || mode == RPC || len(s.Front.Servers) > 0 {
+		s.use(connect(s.mcpConfig()))
+	} else { // a process with many sessions starts each server once
+		shared, _ := b.sharedServers.get(func() (connection, error) {
+			c := connect(s.mcpConfig())
+			b.onClose(c.close)
+			c.shared = true
+			return c, nil
+		})
+		s.use(shared)
+	}
+	b.onEnd(func() error { return s.current.Load().close() })
+	b.hook(agent.Hook{Run: s.aroundRun, Model: s.aroundModel})
+	if s.Front.Mode.local() {
+		b.onInput(s.fillPrompt)
+		b.reloads = append(b.reloads, s.reload)
+		s.AddCommands(extension.Command{Name: "mcp", Description: "Show the MCP servers, or login, logout or reconnect one", Run: s.run})
+	}
 	return nil
 }
 
-// mcpCommand is /mcp, and the commands that stand for the servers' prompts.
-type mcpCommand struct {
-	*App
-	client *mcp.Client
-}
+// local reports whether the front end's user is the one who configured tau.
+func (m Mode) local() bool { return m != Server && m != Task && m != Eval }
 
-func (c mcpCommand) run(ctx context.Context, h *extension.Host, args string) error {
-	words := strings.Fields(args)
-	if c.client == nil {
-		h.UI.Notify(extension.Info, "There is no MCP server. Add one with tau mcp add, and start tau again.")
+func (a *App) checkVariableServer(chosen selection) error {
+	name := a.variableServer()
+	if name == "" {
 		return nil
 	}
-	if len(words) > 0 {
-		if err := c.act(ctx, h.UI, words); err != nil {
-			return err
-		}
+	if err := (mcp.Server{Name: name, Command: a.Vars.MCPCommand}).Check(); err != nil {
+		return fmt.Errorf("AGENT_MCP_SERVER_NAME is %q, but %w", name, err)
 	}
-	waiting, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	c.client.Wait(waiting)
-	var lines []string
-	for _, s := range c.client.Status() {
-		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s: %s, tools: %d. %s", s.Name, s.State, len(s.Tools), s.Error)))
+	if list := strings.Join(slices.Concat(chosen.allow, chosen.changes), ","); !strings.Contains(list, "mcp__") && !strings.Contains(list, "*") {
+		a.Warn(fmt.Errorf("the tools of AGENT_MCP_COMMAND are off until AGENT_TOOLS or --tools names them, as in +mcp__%s__*", strings.ReplaceAll(name, "-", "_")))
 	}
-	for _, p := range c.client.Prompts() {
-		lines = append(lines, strings.Join(append([]string{"/" + p.Name}, p.Arguments...), " ")+": "+p.Description)
-	}
-	h.UI.Notify(extension.Info, strings.Join(lines, "\n"))
 	return nil
 }
 
-func (c mcpCommand) act(ctx context.Context, ui extension.UI, words []string) error {
-	if len(words) != 2 || !slices.Contains([]string{"login", "logout", "reconnect"}, words[0]) {
-		return errors.New("write /mcp alone, or /mcp login, logout or reconnect and a server's name")
+func (s *Session) mcpConfig() mcp.Config {
+	config, faults := s.App.MCP(s.Front.Servers...)
+	s.App.Warn(faults...)
+	return config
+}
+
+func connect(config mcp.Config) connection {
+	if len(config.Servers) == 0 {
+		return connection{}
 	}
-	if words[0] == "reconnect" {
-		return c.client.Reconnect(ctx, words[1])
+	return connection{client: mcp.Connect(config), servers: config.Servers}
+}
+
+func (c connection) close() error {
+	if c.client == nil || c.shared {
+		return nil
 	}
-	config, server, err := c.FindServer(words[1])
-	if err != nil {
-		return err
+	return c.client.Close()
+}
+
+func (s *servers) use(c connection) {
+	if c.client != nil {
+		c.hook = c.client.Hook(s.binding)
 	}
-	if words[0] == "logout" {
-		_, err = config.Logout(server)
-	} else {
-		err = signIn(ctx, ui, config, server)
+	s.current.Store(&c)
+}
+
+// reload starts the servers again if their configuration has changed.
+func (s *servers) reload() error {
+	old, config := s.current.Load(), s.mcpConfig()
+	if reflect.DeepEqual(old.servers, config.Servers) {
+		return nil
 	}
-	if err == nil {
-		_ = c.client.Reconnect(ctx, server.Name) // the status says how that went
-	}
+	err := old.close()
+	s.binding.Declare(nil)
+	s.use(connect(config))
 	return err
 }
 
-func signIn(ctx context.Context, ui extension.UI, config mcp.Config, server mcp.Server) error {
-	var asking sync.WaitGroup
-	defer asking.Wait()
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
-	defer cancel()
-	return config.Login(ctx, server, func(page string, landed chan<- string) {
-		ui.Notify(extension.Info, "Sign in at "+page)
-		if OpenBrowser(page); !ui.Present() {
-			return
-		}
-		asking.Go(func() {
-			address, ok := ui.Input(ctx, "Waiting for the browser. If it is on another machine, paste the address that it ends at", "http://127.0.0.1…")
-			if !ok {
-				cancel()
-			}
-			select {
-			case landed <- address:
-			case <-ctx.Done():
-			}
-		})
-	})
+func (s *servers) aroundRun(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
+	if around := s.current.Load().hook.Run; around != nil {
+		return around(ctx, prompt, next)
+	}
+	return next(ctx, prompt)
 }
 
-// OpenBrowser shows an http or https address to the user, if this machine has a way.
-func OpenBrowser(page string) {
-	opener := map[string][]string{"darwin": {"open"}, "windows": {"rundll32", "url.dll,FileProtocolHandler"}}[runtime.GOOS]
-	if browser := os.Getenv("BROWSER"); browser != "" {
-		opener = []string{browser}
-	} else if opener == nil && os.Getenv("DISPLAY")+os.Getenv("WAYLAND_DISPLAY") != "" {
-		opener = []string{"xdg-open"}
-	} else if opener == nil {
-		return
+func (s *servers) aroundModel(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
+	if around := s.current.Load().hook.Model; around != nil {
+		return around(ctx, req, next)
 	}
-	if cmd := exec.Command(opener[0], append(opener[1:], page)...); cmd.Start() == nil {
-		go cmd.Wait() //nolint:errcheck // the browser is the user's, and may outlive tau
-	}
-}
-
-// fillPrompt replaces /mcp__server__prompt and its arguments, given in order or as name=value.
-func (c mcpCommand) fillPrompt(ctx context.Context, typed *extension.Prompt) error {
-	name, rest, ok := resource.SplitCommand(typed.Text)
-	if !ok || !strings.HasPrefix(name, "mcp__") {
-		return nil
-	}
-	find := func() (mcp.Prompt, bool) {
-		prompts := c.client.Prompts()
-		if i := slices.IndexFunc(prompts, func(p mcp.Prompt) bool { return p.Name == strings.ReplaceAll(name, "-", "_") }); i >= 0 {
-			return prompts[i], true
-		}
-		return mcp.Prompt{}, false
-	}
-	prompt, ok := find()
-	if !ok {
-		c.client.Wait(ctx)
-		if prompt, ok = find(); !ok {
-			return fmt.Errorf("no MCP server has the prompt /%s: /mcp lists them", name)
-		}
-	}
-	arguments, open := map[string]string{}, slices.Clone(prompt.Arguments)
-	for _, word := range resource.SplitArguments(rest) {
-		key, value, _ := strings.Cut(word, "=")
-		if key == word || !slices.Contains(prompt.Arguments, key) {
-			if len(open) == 0 {
-				return fmt.Errorf("/%s takes only %v: put quotes around a value with spaces", name, prompt.Arguments)
-			}
-			key, value = open[0], word
-		}
-		arguments[key], open = value, slices.DeleteFunc(open, func(other string) bool { return other == key })
-	}
-	m, err := prompt.Fill(ctx, arguments)
-	if err != nil {
-		return err
-	}
-	typed.Text, typed.Images = m.Text(), append(typed.Images, m.Content[1:]...)
-	if strings.HasPrefix(typed.Text, "/") {
-		typed.Text = " " + typed.Text // the server's text is no command
-	}
-	return nil
+	return next(ctx, req)
 }

@@ -27,10 +27,11 @@ import (
 // It is an [extproc.App].
 type programs struct {
 	*Session
-	group  *extproc.Group
-	owner  access.Principal
-	chosen selection // by the user
-	ready  atomic.Bool
+	group   *extproc.Group
+	owner   access.Principal
+	chosen  selection // by the user
+	ready   atomic.Bool
+	reloads []func() error
 
 	mu       sync.Mutex
 	tools    toolset
@@ -91,11 +92,14 @@ func (b *build) addPrograms() {
 	p := b.programs
 	b.hook(p.group.Hook())
 	b.onInput(p.group.Input)
-	b.s.AddCommands(extension.Command{
-		Name: "reload", Description: "Read extensions, skills, templates and context files again",
-		Run: func(ctx context.Context, h *extension.Host, _ string) error { return p.Reload(ctx) },
-	})
+	if p.Front.Mode.local() {
+		p.AddCommands(extension.Command{
+			Name: "reload", Description: "Read extensions, mcp.json, skills, templates and context files again",
+			Run: func(ctx context.Context, _ *extension.Host, _ string) error { return p.Reload(ctx) },
+		})
+	}
 	b.onStart(func(ctx context.Context) error {
+		p.reloads = b.reloads
 		if p.ready.Store(true); b.s.Front.Mode == Check {
 			return p.Registered()
 		}
@@ -156,6 +160,9 @@ func (p *programs) Reload(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
+	for _, reload := range p.reloads {
+		p.App.Warn(reload())
+	}
 	p.Host.UI.Notify(extension.Info, fmt.Sprintf("Reloaded. Extensions: %d, skills: %d, templates: %d, context files: %d.", len(sources), len(set.Skills), len(set.Templates), len(set.Context)))
 	return nil
 }
@@ -173,6 +180,7 @@ func (p *programs) AddResources(skills, templates []string) {
 
 func (p *programs) Offered() []agent.Tool   { return p.Tools.Offered() }
 func (p *programs) Activate(names []string) { p.Tools.activate(p.chosen, names) }
+func (p *programs) Cap(text string) string  { return p.Workbench.Cap(text) }
 func (p *programs) Trusted() bool           { return p.App.Folders.Trusted }
 
 func (p *programs) Models(ctx context.Context) (models []llm.Info, err error) {

@@ -79,6 +79,7 @@ type build struct {
 	s        *Session
 	config   tau.Config
 	programs *programs
+	reloads  []func() error // more for /reload to do
 	starts   []func(context.Context) error
 }
 

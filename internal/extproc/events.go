@@ -63,6 +63,7 @@ func (g *Group) watch(e agent.Event) {
 		if g.left, g.nextTurn = false, nil; e.Kind == tau.ChangeNavigate {
 			g.tell("session_tree", object{"newLeafId": g.bound.Load().Tree().Leaf()})
 		} else {
+			g.bound.Load().Activate(nil) // the choice was made for the other session
 			g.tell("session_start", object{"reason": startReason(e.Kind), "previousSessionFile": e.Previous})
 		}
 	case session.CompactionEnd:

@@ -45,11 +45,14 @@ type App interface {
 	// Registered is called after each change of what [Group.Tools] or its like return.
 	Registered() error
 	Offered() []agent.Tool
+	// Activate chooses among them. Nil goes back to the user's choice.
 	Activate(tools []string)
 	Commands() []extension.Command
 	Models(ctx context.Context) ([]llm.Info, error)
 	FindModel(ctx context.Context, provider, id string) (llm.Model, error)
 	AddResources(skills, templates []string)
+	// Cap returns the start of a text that is too long for a model, and says where the rest is.
+	Cap(text string) string
 	Trusted() bool
 	Reload(ctx context.Context) error
 	Quit()
@@ -142,6 +145,8 @@ func stopAll(processes []*process) {
 	stopping.Wait()
 }
 
+func (g *Group) loadTimeout() time.Duration { return max(g.Timeout, 30*time.Second) }
+
 func (g *Group) all() []*process { return *g.processes.Load() }
 
 // wanting returns the processes that have asked for an event.
@@ -212,7 +217,7 @@ func (g *Group) begin(ctx context.Context, reason string) error {
 	g.tell("session_start", object{"reason": reason})
 	for _, p := range g.all() {
 		// The front end may not be able to ask the user until this returns.
-		if err := p.settle(ctx, 2*g.Timeout, p.asked); errors.Is(err, errSilent) {
+		if err := p.settle(ctx, g.loadTimeout(), p.asked); errors.Is(err, errSilent) {
 			p.report("", err)
 		}
 	}
@@ -221,9 +226,11 @@ func (g *Group) begin(ctx context.Context, reason string) error {
 			Skills    []string `json:"skillPaths"`
 			Templates []string `json:"promptPaths"`
 		}
-		if err := p.ask(ctx, 2*g.Timeout, "resources_discover", object{"cwd": g.Dir, "reason": reason}, &found); err != nil {
+		limited, cancel := context.WithTimeout(ctx, g.loadTimeout()) // whether or not the user is being asked
+		if err := p.call(limited, 0, "resources_discover", object{"cwd": g.Dir, "reason": reason}, &found); err != nil {
 			p.report("resources_discover", err)
 		}
+		cancel()
 		b.AddResources(found.Skills, found.Templates)
 	}
 	return ctx.Err()

@@ -50,7 +50,7 @@ type peer struct {
 	calls    map[string]*call
 	last     *call // the latest event
 	fault    error // why it has ended
-	asking   int   // questions that the user has not answered
+	asking   int   // see pause
 	asked    chan struct{}
 	answered time.Time
 }
@@ -139,8 +139,8 @@ func (p *peer) call(ctx context.Context, limit time.Duration, method string, par
 
 var errSilent = errors.New("it did not answer")
 
-// await returns nil once c is answered or leave is ready. The time in which the
-// user is being asked something does not count towards the limit.
+// await returns nil once c is answered or leave is ready. Time does not count
+// towards the limit while the user is being asked, or a tool is running.
 func (p *peer) await(ctx context.Context, limit time.Duration, c *call, leave <-chan struct{}) error {
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
@@ -181,7 +181,8 @@ func (p *peer) await(ctx context.Context, limit time.Duration, c *call, leave <-
 
 // killIfFrozen ends a program that answers nothing, so that later requests fail at once.
 func (p *peer) killIfFrozen(ctx context.Context, late *call, reason error) {
-	if late.method != "ping" && errors.Is(p.call(ctx, time.Second, "ping", object{}, nil), errSilent) {
+	busy := slices.ContainsFunc(p.pending(), func(c *call) bool { return c.method == "command" })
+	if late.method != "ping" && !busy && errors.Is(p.call(ctx, time.Second, "ping", object{}, nil), errSilent) {
 		p.program.Kill(reason)
 		<-p.ended
 	}

@@ -25,6 +25,9 @@ import (
 // Version is that of the protocol.
 const Version = 1
 
+// maxText is above what a tool that cuts its own output gives.
+const maxText = 100 << 10
+
 // A registration is all that a program adds. Each replaces the one before.
 type registration struct {
 	Events   []string            `json:"events"`
@@ -115,7 +118,7 @@ func (p *process) initialize(ctx context.Context, sources []Source) error {
 		}
 	}
 	var r registration
-	err := p.call(ctx, 2*g.Timeout, "initialize", params, &r)
+	err := p.call(ctx, g.loadTimeout(), "initialize", params, &r)
 	if err == nil {
 		err = p.register(&r)
 	}
@@ -181,12 +184,19 @@ func (t toolResult) over(r agent.ToolResult) agent.ToolResult {
 func (p *process) runTool(ctx context.Context, call llm.ToolCall) (agent.ToolResult, error) {
 	p.running.Store(call.ID, ctx)
 	defer p.running.Delete(call.ID)
-	var result toolResult
-	err := p.ask(ctx, 0, "tool", callFields(call), &result)
+	defer p.pause()() // a program with one thread answers nothing else meanwhile
+	var answer toolResult
+	err := p.ask(ctx, 0, "tool", callFields(call), &answer)
 	if p.program.Exited() {
 		err = p.blame(err)
 	}
-	return result.over(agent.ToolResult{}), err
+	result := answer.over(agent.ToolResult{})
+	for i, part := range result.Content {
+		if text, ok := part.(llm.Text); ok && len(text.Text) > maxText {
+			result.Content[i] = llm.Text{Text: p.group.bound.Load().Cap(text.Text)}
+		}
+	}
+	return result, err
 }
 
 func callFields(call llm.ToolCall) object {
