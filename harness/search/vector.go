@@ -47,7 +47,7 @@ func (v Vector) appendSigns(list []byte) []byte {
 }
 
 // oversampling is how many candidates the signs choose for each place in a ranking.
-const oversampling = 8
+const oversampling = 4
 
 // nearest ranks by cosine. It reads whole vectors only for the texts whose signs,
 // a thirty-second of the bytes, agree best with v.
