@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tau/tau/internal/testenv"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/llm/llmtest"
 )
@@ -113,4 +114,23 @@ func TestTerminalReportsABadStart(t *testing.T) {
 	c.shows("tau: ").restored()
 	contains(t, strings.ReplaceAll(c.All(), "\n", ""), "settings.json")
 	lacks(t, c.All(), "rgb:", "62;")
+}
+
+func TestTerminalServesAnExtension(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "node")
+	r := newRig(t, parrot())
+	r.config("extensions/ask.js", `export default function (pi) {
+		pi.on("session_start", (_, ctx) => { ctx.ui.setStatus("k", "a \x1b[2Jstatus"); ctx.ui.setWidget("w", ["a widget"]) })
+		pi.registerCommand("ask", { description: "Ask things", handler: async (_, ctx) => {
+			const answers = [await ctx.ui.select("Which?", ["red", "green"]), await ctx.ui.confirm("Sure?", "Think"),
+				await ctx.ui.input("Name?", "yours"), await ctx.ui.editor("Text?", "a start")]
+			ctx.ui.setWidget("w", undefined)
+			pi.sendUserMessage(answers.join(","))
+		} })
+		pi.registerCommand("bye", { handler: async (_, ctx) => ctx.shutdown() })
+	}`)
+	c := r.console().shows("a status", "a widget").enter("/ask").shows("Which?").press(keyDown, keyEnter).shows("Sure?", "Think").press(keyEsc)
+	c.shows("Name?").enter("Ada").shows("a start").enter(" and more").answers("re: green,false,Ada,a start and more").hides("a widget")
+	equal(t, c.enter("/bye").status(), 0)
 }

@@ -22,9 +22,8 @@ const (
 type fence struct {
 	mark, language string
 	indent         int
-	opening        string      // a first line without which a lexer would misread the rest, once it is given out
-	held           []string    // lines that wait for their stretch to end
-	drawn          []cell.Line // those of them that were shown, each coloured on its own
+	opening        string   // a first line without which a lexer would misread the rest, once it is given out
+	held           []string // lines that wait for their stretch to end
 }
 
 // openFence returns nil unless n is fenced code whose first line is whole. It takes that line.
@@ -52,27 +51,21 @@ func (f *fence) take(lines *[]byte, t *theme.Theme, last bool) (done []cell.Line
 	}
 	code := strings.Join(f.held, "\n") + "\n"
 	if n := len(f.held); n > 0 && (closed || last || n >= maxStretch || n >= minStretch && balanced(code)) {
-		done = f.highlight(code, t)
+		done = indentCode(Highlight(f.opening+code, f.language, t)[strings.Count(f.opening, "\n"):])
 		if first := f.held[0]; first == "{" || first == "[" || first == "<?php" {
 			f.opening = first + "\n"
 		}
-		f.held, f.drawn = nil, nil
+		f.held = nil
 	}
 	return done, closed || last
 }
 
-func (f *fence) live(partial string, t *theme.Theme) []cell.Line {
-	for _, line := range f.held[len(f.drawn):] {
-		f.drawn = append(f.drawn, f.highlight(line+"\n", t)...)
-	}
+// live returns the code that is not final.
+func (f *fence) live(partial string) string {
 	if f.mayClose(partial) {
-		return f.drawn
+		partial = ""
 	}
-	return append(slices.Clip(f.drawn), indentCode(t.Text.Line(f.outdent(partial)).Split())...)
-}
-
-func (f *fence) highlight(code string, t *theme.Theme) []cell.Line {
-	return indentCode(Highlight(f.opening+code, f.language, t)[strings.Count(f.opening, "\n"):])
+	return strings.Join(append(slices.Clip(f.held), f.outdent(partial)), "\n")
 }
 
 // mayClose reports whether line has nothing but the fence's own character.

@@ -67,6 +67,24 @@ func Highlight(code, language string, t *theme.Theme) []cell.Line {
 	return all.Split()[:len(plain)]
 }
 
+// A sketch colours code that is still arriving. It takes each line on its own, and
+// only once, and leaves the unfinished last line plain.
+type sketch map[[2]string]cell.Line
+
+func (s sketch) highlight(code, language string, t *theme.Theme) (lines []cell.Line) {
+	for text := range strings.Lines(code) {
+		line, ok := s[[2]string{language, text}]
+		if !ok && strings.HasSuffix(text, "\n") {
+			line = Highlight(text, language, t)[0]
+			s[[2]string{strings.Clone(language), strings.Clone(text)}] = line
+		} else if !ok {
+			line = t.Text.Line(text).Split()[0]
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 func styleOf(kind chroma.TokenType, t *theme.Theme) cell.Style {
 	switch kind {
 	case chroma.KeywordType, chroma.NameClass, chroma.NameException:

@@ -35,6 +35,8 @@ type renderer struct {
 	*theme.Theme
 	source []byte
 	depth  int
+	// sketch, if set, colours code in place of Highlight, for a block that will be drawn again.
+	sketch sketch
 }
 
 func (r *renderer) blocks(parent ast.Node, width int) []cell.Line {
@@ -64,6 +66,9 @@ func (r *renderer) block(n ast.Node, width int) []cell.Line {
 		return []cell.Line{r.Rule.Line(strings.Repeat("─", min(width, 60)))}
 	case *ast.CodeBlock:
 		language, _ := n.Language(r.source)
+		if r.sketch != nil {
+			return indentCode(r.sketch.highlight(n.Value.Str(r.source), language, r.Theme))
+		}
 		return indentCode(Highlight(n.Value.Str(r.source), language, r.Theme))
 	case *ast.HTMLBlock:
 		return r.Text.Line(strings.TrimRight(n.Value.Str(r.source), "\n")).Wrap(width)

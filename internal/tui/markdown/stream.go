@@ -24,7 +24,8 @@ type Stream struct {
 	fence   *fence // the fenced code that they are in
 
 	live         []cell.Line
-	fresh, width int // bytes written since live was drawn, and for what width
+	sketch       sketch // of the code in live
+	fresh, width int    // bytes written since live was drawn, and for what width
 }
 
 type list struct {
@@ -55,7 +56,9 @@ func (s *Stream) Next(t *theme.Theme, width int) (done, live []cell.Line) {
 		return nil, s.live
 	}
 	s.fresh, s.width = 0, width
-	done, s.live = s.draw(t, width, false)
+	if done, s.live = s.draw(t, width, false); len(done) > 0 {
+		clear(s.sketch)
+	}
 	return done, s.live
 }
 
@@ -69,12 +72,15 @@ func (s *Stream) Close(t *theme.Theme, width int) []cell.Line {
 }
 
 func (s *Stream) draw(t *theme.Theme, width int, last bool) (done, live []cell.Line) {
+	if s.sketch == nil {
+		s.sketch = sketch{}
+	}
 	partial := termtext.Clean(string(s.partial))
 	for {
 		if s.fence != nil {
 			code, closed := s.fence.take(&s.lines, t, last)
 			if done = append(done, code...); !closed {
-				return done, s.fence.live(partial, t)
+				return done, indentCode(s.sketch.highlight(s.fence.live(partial), s.fence.language, t))
 			}
 			s.fence = nil
 		}
@@ -107,6 +113,7 @@ func (s *Stream) blocks(r *renderer, width int, last bool) (done, live []cell.Li
 	now := *s
 	for i, n := range units {
 		if i == open {
+			r.sketch = s.sketch
 			start := r.lineStart(n)
 			if s.started, s.list = now.started, now.list; start > 0 {
 				s.list.gap = r.blankBefore(n) || s.list.gap && i == 0
