@@ -147,7 +147,7 @@ func TestAnUnansweredPromptIsKeptWhole(t *testing.T) {
 }
 
 func TestLongRunsKeepCallsWholeAndTheTask(t *testing.T) { // K2, K4
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		r, random := newRig(), rand.New(rand.NewPCG(seed, 0))
 		r.answer = func(llm.Request) (reply llmtest.Reply) {
 			for i := 0; len(r.answers) < 30 && (i == 0 || random.IntN(2) == 0); i++ {

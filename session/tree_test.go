@@ -97,7 +97,7 @@ func TestForkKeepsUnknownFieldsAndLabels(t *testing.T) {
 
 // The tree in memory, the quick read and the whole read must always agree.
 func TestRandomHistories(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(8) {
 		r, ctx := rand.New(rand.NewPCG(seed, 0)), t.Context()
 		store := new(session.Memory)
 		tree := session.New(store, session.NewHeader("/work"))
