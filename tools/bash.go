@@ -77,7 +77,9 @@ func (s *Set) bash(ctx context.Context, r sandbox.Request, in bashArgs) (_ agent
 		timeout = defaultTimeout
 	}
 
-	if p := s.box.Policy(); (!p.ReadOnly || len(p.AllowWrite) > 0) && !sandbox.OnlyLooks(in.Command) {
+	if paths, known := sandbox.Targets(s.config.Prefix + "\n" + in.Command); known {
+		defer undo.WatchPaths(ctx, paths...)()
+	} else if p := s.box.Policy(); p.Off || !p.ReadOnly || len(p.AllowWrite) > 0 {
 		defer undo.Watch(ctx)()
 	}
 	limited, cancel := context.WithTimeout(ctx, timeout)

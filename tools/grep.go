@@ -67,10 +67,15 @@ func (s *Set) grep(ctx context.Context, r sandbox.Request, in grepArgs) (agent.T
 	scanners := sync.Pool{New: func() any {
 		return &scanner{matcher: pattern.Matcher(), buf: make([]byte, grepBlock), limit: found.limit, context: min(max(in.Context, 0), maxContext)}
 	}}
-	search := func(path, name string) error {
+	search := func(name string, open func() (io.ReadCloser, error)) error {
+		f, err := open()
+		if err != nil {
+			return err
+		}
+		defer f.Close()
 		sc := scanners.Get().(*scanner)
 		defer scanners.Put(sc)
-		hits, err := sc.file(ctx, path, name)
+		hits, err := sc.file(ctx, f, name)
 		if hits != nil {
 			found.add(hits...)
 		}
@@ -78,14 +83,17 @@ func (s *Set) grep(ctx context.Context, r sandbox.Request, in grepArgs) (agent.T
 	}
 	var unread atomic.Int64
 	if info.Mode().IsRegular() {
-		err = search(root, filepath.Base(root))
+		err = search(filepath.Base(root), func() (io.ReadCloser, error) {
+			f, _, err := nolink.Open(root)
+			return f, err
+		})
 	} else {
 		err = walk.Walk(ctx, root, func(e walk.Entry) bool {
 			if e.Ignored || !found.wants(e.Path) {
 				return false
 			}
 			if e.Type.IsRegular() && (in.Glob == "" || f.picks(e)) && visible(e) {
-				if err := search(e.Full, e.Path); err != nil && !errors.Is(err, errBinary) {
+				if err := search(e.Path, e.Open); err != nil && !errors.Is(err, errBinary) {
 					unread.Add(1)
 				}
 			}
@@ -118,15 +126,10 @@ type scanner struct {
 	owed  int // lines of context still due after it
 }
 
-func (s *scanner) file(ctx context.Context, path, name string) ([]hit, error) {
-	f, err := nolink.Stream(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
+func (s *scanner) file(ctx context.Context, f io.Reader, name string) ([]hit, error) {
 	s.name, s.hits, s.size, s.shown, s.owed = name, nil, 0, 0, 0
 	// buf[:from] has been searched, and is kept as context; buf[0] starts line number line.
-	r, filled, from, line := io.Reader(f), 0, 0, 1
+	r, filled, from, line := f, 0, 0, 1
 	for first := true; ; first = false {
 		n, err := io.ReadFull(r, s.buf[filled:])
 		if wide := wideEncoding(s.buf[:n]); first && wide != nil {

@@ -2,7 +2,6 @@ package nolink
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -23,9 +22,6 @@ func open(path string) (*os.File, error) {
 	}
 	return f, nil
 }
-
-// Stream opens a file that a walk has found to be regular.
-func Stream(path string) (io.ReadCloser, error) { return os.Open(path) }
 
 func linked(f *os.File) bool {
 	var info syscall.ByHandleFileInformation

@@ -22,10 +22,10 @@ func open(path string) (*os.File, error) {
 	return os.NewFile(uintptr(fd), path), nil
 }
 
-// Stream opens a file that a walk has found to be regular, with the fewest
-// system calls: an [os.File] doubles the cost of searching a small file.
-func Stream(path string) (io.ReadCloser, error) {
-	fd, err := OpenFD(path, syscall.O_RDONLY|noWait)
+// StreamAt opens a file in an open folder that a walk has found to be regular,
+// with the fewest system calls: an [os.File] would add several.
+func StreamAt(dir int, name string) (io.ReadCloser, error) {
+	fd, err := unix.Openat(dir, name, unix.O_RDONLY|unix.O_NOFOLLOW|unix.O_CLOEXEC|noWait, 0)
 	return descriptor(fd), err
 }
 
@@ -65,9 +65,12 @@ func inPlaceOnly(err error) bool {
 }
 
 // Lstamp returns the stamp of a file, or of a link itself.
-func Lstamp(path string) (Stamp, error) {
+func Lstamp(path string) (Stamp, error) { return StampAt(unix.AT_FDCWD, path) }
+
+// StampAt is [Lstamp] for a name in an open folder.
+func StampAt(dir int, name string) (Stamp, error) {
 	var stat unix.Stat_t
-	if err := unix.Lstat(path, &stat); err != nil {
+	if err := unix.Fstatat(dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW); err != nil {
 		return Stamp{}, err
 	}
 	mode := fs.FileMode(stat.Mode & 0o777)

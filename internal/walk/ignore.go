@@ -55,7 +55,7 @@ func (r *rules) ignores(path, name string, isDir bool) bool {
 	return false
 }
 
-// withRules adds the rules of dir, whose path from the root is rel, to those above it.
+// withRules adds the rules of dir, whose path from the root is as long as rel, to those above it.
 func withRules(above *rules, dir, rel string, entries []Entry) *rules {
 	var has [len(ignoreFiles)]bool
 	for _, e := range entries {

@@ -3,6 +3,7 @@ package walk
 import (
 	"bytes"
 	"encoding/binary"
+	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -14,18 +15,32 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
 
-// list returns what is in dir, which ends in a separator. The root is its first bytes.
-// It reads the kernel's records itself: os.ReadDir takes half as long again.
-func list(dir string, rootLen int) (entries []Entry, err error) {
-	fd, err := nolink.OpenFD(dir, unix.O_RDONLY|unix.O_DIRECTORY)
+// A folder is a descriptor. Reaching a file from it spares the kernel the whole path.
+type folder int
+
+func openFolder(path string) (folder, error) {
+	fd, err := nolink.OpenFD(path, unix.O_RDONLY|unix.O_DIRECTORY)
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: dir, Err: err}
+		return 0, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	defer unix.Close(fd)
+	return folder(fd), nil
+}
+
+func (f folder) close() { _ = unix.Close(int(f)) }
+
+// Open opens a regular file, during its visit.
+func (e Entry) Open() (io.ReadCloser, error) { return nolink.StreamAt(int(e.dir), e.Name()) }
+
+// Stamp returns the entry's stamp, during its visit.
+func (e Entry) Stamp() (nolink.Stamp, error) { return nolink.StampAt(int(e.dir), e.Name()) }
+
+// list returns what is in the folder, whose path is dir. The root is its first bytes.
+// It reads the kernel's records itself, to make one string for each entry and no more.
+func (f folder) list(dir string, rootLen int) (entries []Entry, err error) {
 	buf := buffers.Get().(*[32 << 10]byte)
 	defer buffers.Put(buf)
 	for {
-		n, err := unix.Getdents(fd, buf[:])
+		n, err := unix.Getdents(int(f), buf[:])
 		if n <= 0 {
 			return entries, err
 		}

@@ -3,13 +3,28 @@
 package walk
 
 import (
+	"io"
 	"path/filepath"
 
 	"github.com/tau/tau/internal/nolink"
 )
 
-// list returns what is in dir, which ends in a separator. The root is its first bytes.
-func list(dir string, rootLen int) ([]Entry, error) {
+type folder struct{}
+
+func openFolder(string) (folder, error) { return folder{}, nil }
+func (folder) close()                   {}
+
+// Open opens a regular file, during its visit.
+func (e Entry) Open() (io.ReadCloser, error) {
+	f, _, err := nolink.Open(e.Full)
+	return f, err
+}
+
+// Stamp returns the entry's stamp, during its visit.
+func (e Entry) Stamp() (nolink.Stamp, error) { return nolink.Lstamp(e.Full) }
+
+// list returns what is in the folder, whose path is dir. The root is its first bytes.
+func (folder) list(dir string, rootLen int) ([]Entry, error) {
 	found, err := nolink.ReadDir(filepath.Clean(dir))
 	entries := make([]Entry, len(found))
 	for i, e := range found {

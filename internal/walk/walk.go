@@ -19,6 +19,8 @@ type Entry struct {
 	Type fs.FileMode // only the type bits
 	// Ignored says that a .gitignore, .ignore or .git/info/exclude names it.
 	Ignored bool
+
+	dir folder // open during the visit
 }
 
 // Name returns the last part of the path.
@@ -36,13 +38,20 @@ func Walk(ctx context.Context, root string, visit func(Entry) (enter bool)) erro
 	if !os.IsPathSeparator(root[len(root)-1]) {
 		root += string(filepath.Separator)
 	}
-	entries, err := list(root, len(root))
+	dir, err := openFolder(root)
 	if err != nil {
 		return err
 	}
+	entries, err := dir.list(root, len(root))
+	if dir.close(); err != nil {
+		return err
+	}
+	if len(entries) == 0 {
+		return ctx.Err()
+	}
 	w := &walker{ctx: ctx, root: root, visit: visit}
 	w.wake.L = &w.mu
-	w.stack = []task{{entries: entries, rules: withRules(rulesAbove(root), root, "", entries)}}
+	w.stack = []task{{dir: root, entries: entries, rules: withRules(rulesAbove(root), root, "", entries)}}
 	var workers sync.WaitGroup
 	for range min(runtime.GOMAXPROCS(0), 12) {
 		workers.Go(w.work)
@@ -77,9 +86,9 @@ func Files(ctx context.Context, root string, limit int) ([]string, error) {
 	return paths, err
 }
 
-// A task is a folder to list, or entries to visit.
+// A task is a folder to list, or some of its entries to visit.
 type task struct {
-	folder  Entry
+	dir     string // ends in a separator
 	entries []Entry
 	rules   *rules
 }
@@ -122,24 +131,28 @@ func (w *walker) work() {
 }
 
 func (w *walker) do(t task) (more []task) {
-	if t.folder.Full != "" {
-		dir := t.folder.Full + string(filepath.Separator)
-		t.entries, _ = list(dir, len(w.root)) // see Walk
-		t.rules = withRules(t.rules, dir, t.folder.Path+"/", t.entries)
+	dir, err := openFolder(t.dir)
+	if err != nil {
+		return nil
+	}
+	defer dir.close()
+	if t.entries == nil {
+		t.entries, _ = dir.list(t.dir, len(w.root)) // see Walk
+		t.rules = withRules(t.rules, t.dir, t.dir[len(w.root):], t.entries)
 	}
 	if len(t.entries) > 2*batch {
 		for part := range slices.Chunk(t.entries, batch) {
-			more = append(more, task{entries: part, rules: t.rules})
+			more = append(more, task{dir: t.dir, entries: part, rules: t.rules})
 		}
 		return more
 	}
 	for _, e := range t.entries {
 		if name := e.Name(); name != ".git" {
-			if e.Ignored = t.rules.ignores(e.Path, name, e.Type.IsDir()); w.visit(e) && e.Type.IsDir() {
-				more = append(more, task{folder: e, rules: t.rules})
+			if e.dir, e.Ignored = dir, t.rules.ignores(e.Path, name, e.Type.IsDir()); w.visit(e) && e.Type.IsDir() {
+				more = append(more, task{dir: e.Full + string(filepath.Separator), rules: t.rules})
 			}
 		}
 	}
-	slices.SortFunc(more, func(a, b task) int { return strings.Compare(a.folder.Path, b.folder.Path) })
+	slices.SortFunc(more, func(a, b task) int { return strings.Compare(a.dir, b.dir) })
 	return more
 }

@@ -85,19 +85,28 @@ func FuzzRules(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, line string) {
-		sandbox.OnlyLooks(line)
+		sandbox.Targets(line)
 		if judge(sandbox.Rules{Deny: []string{"bash(git push)"}}, sandbox.Request{Command: "git push\n" + line}) == "allow" {
 			t.Errorf("%q hid the command before it", line)
 		}
 	})
 }
 
-func TestOnlyLooks(t *testing.T) {
-	for command, want := range map[string]bool{
-		"ls -la | head": true, "cd src && git diff 2>/dev/null": true, "cat $F": true, "find . -name x": true,
-		"ls > f": false, "echo $(touch f)": false, "find . -delete": false, "git checkout .": false, "git diff --output=f": false, "make": false, "sed -i s/a/b/ f": false,
+func TestTargets(t *testing.T) {
+	for command, want := range map[string]string{
+		"ls -la | head": "[]", "cd src && git diff 2>/dev/null": "[]", "cat $F": "[]", "find . -name x": "[]", "sed -n 1,20p *.go": "[]",
+		"ls > f": "[f]", "echo $(touch 'a b')": "[a b]", `sed -i 's/a*\/b/c/g' f g`: "[f g]", "mkdir -p d/e && cat > d/e/f <<E\nx\nE": "[d/e d/e/f]",
 	} {
-		tt.Equal(t, fmt.Sprint(command, sandbox.OnlyLooks(command)), fmt.Sprint(command, want))
+		paths, known := sandbox.Targets(command)
+		tt.Equal(t, fmt.Sprint(command, paths, known), command+want+" true")
+	}
+	for _, command := range []string{
+		"make", "find . -delete", "git checkout .", "git diff --output=f", "sed -i.bak s/a/b/ f", "sed 's/a/b/w out' f", "sed $X", "rm -r d", "rm *.o",
+		"cd d; ls > f", "ls > $F", "PATH=. ls", "mkdir d; cp f d", "cp -b f g", "touch {a,b}", "for f in a b; do ls; done",
+	} {
+		if paths, known := sandbox.Targets(command); known {
+			t.Errorf("%q: %q", command, paths)
+		}
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 
 // A command is one program and its arguments, out of a parsed line.
 type command struct {
-	words []string
-	// altered says that it has variables set, or writes to a file, so that its
-	// words do not tell all that it does.
+	words   []string
+	outputs []string // the files that it is redirected to
+	// altered says that it sets variables or functions, so that words no longer mean what they say.
 	altered bool
 }
 
@@ -50,17 +50,22 @@ func parseCommands(line string, depth int) []command {
 		if !ok {
 			return true
 		}
-		c := command{altered: slices.ContainsFunc(stmt.Redirs, writesFile)}
+		var c command
+		for _, r := range stmt.Redirs {
+			if writesFile(r) {
+				c.outputs = append(c.outputs, literal(r.Word))
+			}
+		}
 		switch cmd := stmt.Cmd.(type) {
 		case *syntax.CallExpr:
-			c.altered = c.altered || len(cmd.Assigns) > 0
+			c.altered = len(cmd.Assigns) > 0
 			for _, w := range cmd.Args {
 				c.words = append(c.words, literal(w))
 			}
 		case *syntax.DeclClause, *syntax.FuncDecl, *syntax.ForClause, *syntax.LetClause, *syntax.ArithmCmd:
 			c.altered = true
 		}
-		if len(c.words) > 0 || c.altered {
+		if len(c.words)+len(c.outputs) > 0 || c.altered {
 			found = append(append(found, c), c.inner(depth)...)
 		}
 		return true
@@ -151,7 +156,7 @@ func isBraces(part syntax.WordPart) bool {
 // startsWith is the strict match, for allowing: the words of the pattern come first.
 func (c command) startsWith(pattern string) bool {
 	want := strings.Fields(pattern)
-	return !c.altered && len(c.words) >= len(want) && slices.EqualFunc(want, c.words[:len(want)], matchWord)
+	return !c.altered && c.outputs == nil && len(c.words) >= len(want) && slices.EqualFunc(want, c.words[:len(want)], matchWord)
 }
 
 // fits is the wide match, for stopping: the program under any path, with the
@@ -195,29 +200,4 @@ func matchWord(pattern, word string) bool {
 	hide := strings.NewReplacer("/", "\x01")
 	ok, _ := path.Match(hide.Replace(pattern), hide.Replace(word))
 	return word != unknown && (ok || pattern == word)
-}
-
-var (
-	viewers = []string{
-		":", "[", "basename", "cat", "cd", "cmp", "cut", "date", "df", "diff", "dirname", "du", "echo", "egrep", "false", "find",
-		"grep", "head", "id", "jq", "ls", "nl", "printf", "ps", "pwd", "readlink", "realpath", "rg", "seq", "sleep", "stat",
-		"tail", "test", "tr", "true", "uname", "wc", "which", "whoami",
-	}
-	gitViewers  = []string{"blame", "diff", "log", "ls-files", "rev-parse", "show", "status"}
-	actingFlags = []string{"-delete", "-exec", "-ok", "-fprint", "-fls", "--output", "--pre", unknown}
-)
-
-// OnlyLooks reports whether a command line is made of well-known programs that
-// change no file, such as ls and git status. It saves work, and is no guard.
-func OnlyLooks(line string) bool {
-	return !slices.ContainsFunc(parseCommands(line, 0), func(c command) bool {
-		if c.altered {
-			return true
-		}
-		name, args := c.words[0], c.words[1:]
-		known := slices.Contains(viewers, name) || name == "git" && len(args) > 0 && slices.Contains(gitViewers, args[0])
-		return !known || (name == "find" || name == "git" || name == "rg") && slices.ContainsFunc(args, func(arg string) bool {
-			return slices.ContainsFunc(actingFlags, func(flag string) bool { return strings.HasPrefix(arg, flag) })
-		})
-	})
 }

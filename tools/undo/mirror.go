@@ -134,7 +134,7 @@ func (s *scan) visit(e walk.Entry, describe bool) (enter bool) {
 	if s.entries.Add(1) > maxEntries {
 		s.abort(fmt.Errorf("%s has more than %d files that git does not ignore", s.config.Project, maxEntries))
 	}
-	stamp, err := nolink.Lstamp(e.Full)
+	stamp, err := e.Stamp()
 	if err != nil || stamp.Mode.Type()&^(fs.ModeDir|fs.ModeSymlink) != 0 {
 		return false
 	}
@@ -178,7 +178,7 @@ func (s *scan) copy(e walk.Entry, old, it *item) (content []byte, ok bool) {
 	if size > maxLargeFile || size > maxSmallFile && e.Ignored || s.live.Load()-old.weight()+size > room {
 		return nil, false
 	}
-	content, err := readSized(e.Full, it.stamp)
+	content, err := readSized(e, it.stamp)
 	if err != nil {
 		return nil, false
 	}
@@ -196,11 +196,11 @@ func (s *scan) copy(e walk.Entry, old, it *item) (content []byte, ok bool) {
 	return content, true
 }
 
-func readSized(path string, stamp nolink.Stamp) ([]byte, error) {
+func readSized(e walk.Entry, stamp nolink.Stamp) ([]byte, error) {
 	if !stamp.Mode.IsRegular() {
-		return readEntry(path, stamp.Mode, 0)
+		return readEntry(e.Full, stamp.Mode, 0)
 	}
-	f, err := nolink.Stream(path)
+	f, err := e.Open()
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/tau/tau/agent"
@@ -149,6 +150,42 @@ func Watch(ctx context.Context) (done func()) {
 		defer s.mu.Unlock()
 		s.commands--
 		s.scan(context.WithoutCancel(ctx), r)
+	}
+}
+
+// WatchPaths is [Watch] for work that changes only the given paths, which start at
+// the project. It costs the same in any project, unless one is a folder or a link.
+func WatchPaths(ctx context.Context, paths ...string) (done func()) {
+	r := recorderOf(ctx)
+	if r == nil {
+		return func() {}
+	}
+	c := r.store.config
+	var watched []found
+	for _, given := range paths {
+		path := fsx.Resolve(c.Project, given)
+		if info, err := os.Lstat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxLargeFile) {
+			return Watch(ctx)
+		}
+		for path = fsx.Real(path); strings.HasPrefix(path, c.Project+string(filepath.Separator)); path = filepath.Dir(path) {
+			if c.Skip != nil && c.Skip(path) || strings.Contains(filepath.ToSlash(path)+"/", "/.git/") {
+				break
+			}
+			f := found{path: path}
+			if f.before, f.content = look(path, false); !slices.ContainsFunc(watched, func(w found) bool { return w.path == path }) {
+				watched = append(watched, f)
+			}
+			if f.before.exists() { // else the folder above may be made too
+				break
+			}
+		}
+	}
+	return func() {
+		for _, f := range watched {
+			if f.after, _ = look(f.path, false); f.after != f.before {
+				r.store.warn(r.record(f))
+			}
+		}
 	}
 }
 

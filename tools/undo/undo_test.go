@@ -44,7 +44,8 @@ func (p *project) restart() {
 	p.T.Cleanup(func() { tt.Must(p.T, store.Close()) })
 }
 
-func (p *project) sh(command string) { p.Call("bash", tt.Args{"command": command}) }
+// sh runs a command whose files cannot be told from its text.
+func (p *project) sh(command string) { p.Call("bash", tt.Args{"command": "eval; " + command}) }
 
 func (p *project) turns() []undo.Turn {
 	turns, err := p.store.Turns()
@@ -106,13 +107,13 @@ func TestRandomTurnsUndoToEachEarlierState(t *testing.T) {
 	p, rng := newProject(t), rand.New(rand.NewPCG(3, 4))
 	name := func() string { return []string{"a", "b", "c", "a/a", "a/b", "b/a", "a/a/a"}[rng.IntN(7)] }
 	states := []string{p.tree()}
-	for len(states) < 25 {
+	for len(states) < 40 {
 		var script string
-		for range 4 {
-			step := []string{"echo $RANDOM > %[1]s", "mkdir -p %[1]s", "rm -rf %[1]s", "mv %s %s", "ln -s %s %s", "cp -RP %s %s", "[ -f %[1]s ] && chmod 600 %[1]s"}
+		for range 1 + rng.IntN(3) {
+			step := []string{"echo $RANDOM > %[1]s", "mkdir -p %[1]s", "rm -rf %[1]s", "rm %[1]s", "cp %s %s", "mv %s %s", "ln -s %s %s", "cp -RP %s %s", "[ -f %[1]s ] && chmod 600 %[1]s"}
 			script += fmt.Sprintf(step[rng.IntN(len(step))]+" # %[2]s\n", name(), name())
 		}
-		if p.sh(script); p.tree() != states[len(states)-1] {
+		if p.Call("bash", tt.Args{"command": script}); p.tree() != states[len(states)-1] {
 			states = append(states, p.tree())
 		}
 		if rng.IntN(4) == 0 {
@@ -164,10 +165,20 @@ func TestLookingCostsNothing(t *testing.T) {
 	p := newProject(t)
 	p.Put("a", "x")
 	p.Call("read", tt.Args{"path": "a"})
-	p.sh("ls -l | wc -l; grep x a")
+	p.Call("bash", tt.Args{"command": "ls -l | wc -l; grep x a"})
 	tt.Equal(t, fsx.Exists(p.Path("~/checkpoints")), false)
 	p.sh("touch a")
 	tt.Equal(t, len(p.turns()), 0)
+}
+
+func TestNamedFilesNeedNoCopyOfTheProject(t *testing.T) {
+	p := newProject(t)
+	p.Put("a", "old", "b", "old", "secret", "hush")
+	before := p.tree()
+	p.Call("bash", tt.Args{"command": "echo new > a; mkdir -p d/e; echo x | tee d/e/f; rm b; touch secret"})
+	tt.Equal(t, len(p.stored("mirror*")), 0)
+	p.undo(1, undo.Refuse)
+	tt.Equal(t, p.tree(), before)
 }
 
 func TestWhatIsNotCopiedIsNotRemoved(t *testing.T) {

@@ -1,0 +1,229 @@
+//go:build unix
+
+// Tools times grep and find beside ripgrep and fd, and what the sandbox and
+// checkpoints add to a command. It prints Markdown tables.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/llm/llmtest"
+	"github.com/tau/tau/tools"
+	"github.com/tau/tau/tools/sandbox"
+	"github.com/tau/tau/tools/undo"
+)
+
+type args = map[string]any
+
+var (
+	tree    = flag.String("tree", "", "search this `folder` in place of a generated one")
+	only    = flag.String("only", "search sandbox undo", "the tables to print")
+	runs    = flag.Int("runs", 7, "how many runs the median is of")
+	profile = flag.String("profile", "", "write a CPU profile to this `file`")
+)
+
+func main() {
+	flag.Parse()
+	scratch := must(os.MkdirTemp("", "tau-bench"))
+	defer os.RemoveAll(scratch)
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	if strings.Contains(*only, "search") {
+		if *tree == "" {
+			*tree = generate(filepath.Join(scratch, "search"), 100_000)
+		}
+		search(*tree)
+	}
+	if strings.Contains(*only, "sandbox") {
+		confinement(generate(filepath.Join(scratch, "small"), 10))
+	}
+	if strings.Contains(*only, "undo") {
+		checkpoints(generate(filepath.Join(scratch, "large"), 50_000), filepath.Join(scratch, "checkpoints"))
+	}
+}
+
+// generate makes a repository of n files of 1 to 8 KB, cut from Go's own sources.
+func generate(dir string, n int) string {
+	root := strings.TrimSpace(string(must(exec.Command("go", "env", "GOROOT").Output())))
+	var text []byte
+	for _, path := range must(filepath.Glob(filepath.Join(root, "src", "net", "http", "*.go"))) {
+		text = append(text, must(os.ReadFile(path))...)
+	}
+	for i := range n {
+		path := filepath.Join(dir, fmt.Sprintf("m%d/p%d/f%d.%s", i/1000, i/20%50, i, []string{"go", "ts", "md", "py"}[i%4]))
+		check(os.MkdirAll(filepath.Dir(path), 0o755))
+		check(os.WriteFile(path, text[i*7919%(len(text)-8192):][:1024*(1+i%8)], 0o644))
+	}
+	check(os.WriteFile(filepath.Join(dir, ".gitignore"), []byte("*.o\n*.log\n/dist\nbuild/\nnode_modules\n**/tmp/*.json\n.env*\n"), 0o644))
+	check(exec.Command("git", "init", dir).Run())
+	return dir
+}
+
+func search(dir string) {
+	set := tools.New(tools.Config{Dir: dir})
+	fd := "fd"
+	if _, err := exec.LookPath("fdfind"); err == nil {
+		fd = "fdfind"
+	}
+	fmt.Println("| Search | tau wall | tau CPU | Peer | Peer wall | Peer CPU | CPU ratio |\n|---|--:|--:|---|--:|--:|--:|")
+	for _, c := range []struct {
+		tool agent.Tool
+		args args
+		peer []string
+	}{ // few matches, so that tau cannot stop at its limit
+		{set.Grep(), args{"pattern": "ErrNoSuchTenant"}, []string{"rg"}},
+		{set.Grep(), args{"pattern": "deadline was missed", "ignoreCase": true}, []string{"rg", "-i"}},
+		{set.Grep(), args{"pattern": `func \(\w+ \*\w+\) Reconcile\w*\(`}, []string{"rg"}},
+		{set.Grep(), args{"pattern": `HACKME|DONOTSUBMIT|NOCOMMIT`}, []string{"rg"}},
+		{set.Grep(), args{"pattern": `[A-Z]{7}[0-9]{9}[a-z]`}, []string{"rg"}},
+		{set.Grep(), args{"pattern": "ErrNoSuchTenant", "glob": "*.go"}, []string{"rg", "-g", "*.go"}},
+		{set.Find(), args{"pattern": "*777.ts"}, []string{fd, "--glob"}},
+		{set.Find(), args{"pattern": "**/p7/*77.{go,ts}"}, []string{fd, "--glob", "--full-path"}},
+	} {
+		own, peer := median(func() { call(c.tool, c.args) }), cost{}
+		row := fmt.Sprintf("| %s `%s` | %v |", c.tool.Name, strings.ReplaceAll(fmt.Sprint(c.args["pattern"]), "|", `\|`), own)
+		if _, err := exec.LookPath(c.peer[0]); err != nil {
+			fmt.Println(row, c.peer[0], "is not installed | | | |")
+			continue
+		}
+		peer = median(func() {
+			err := exec.Command(c.peer[0], slices.Concat(c.peer[1:], []string{"--hidden", fmt.Sprint(c.args["pattern"]), dir})...).Run()
+			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 { // 1 is no match
+				check(err)
+			}
+		})
+		fmt.Printf("%s `%s` | %v | %.2f |\n", row, strings.Join(c.peer, " "), peer, float64(own.cpu)/float64(peer.cpu))
+	}
+	fmt.Println()
+}
+
+func confinement(dir string) {
+	fmt.Println("| The command `true` | Wall | CPU |\n|---|--:|--:|")
+	for _, c := range []struct {
+		name   string
+		policy sandbox.Policy
+	}{
+		{"no sandbox", sandbox.Policy{Off: true}},
+		{"default policy", sandbox.Policy{}},
+		{"no network, and a secret in the project", sandbox.Policy{Offline: true, DenyRead: []string{"m0/p0"}}},
+		{"workspace", sandbox.Policy{Confined: true}},
+	} {
+		set := tools.New(tools.Config{Dir: dir, Policy: c.policy})
+		const n = 40
+		total := median(func() {
+			for range n {
+				call(set.Bash(), args{"command": "true"})
+			}
+		})
+		fmt.Printf("| %s | %v |\n", c.name, cost{total.wall / n, total.cpu / n})
+		check(set.Close())
+	}
+	fmt.Println()
+}
+
+func checkpoints(dir, storeDir string) {
+	set := tools.New(tools.Config{Dir: dir})
+	defer set.Close()
+	open := func() *undo.Store {
+		return undo.New(undo.Config{Dir: storeDir, Project: dir, Warn: check, Skip: func(path string) bool { return set.Box().CheckRead(path) != nil }})
+	}
+	n := 0
+	turn := func(store *undo.Store, tool, text string) func() {
+		return func() {
+			n++
+			c := agent.Config{Tools: set.Default()}
+			c.Model = llmtest.NewModel(llmtest.Call(tool, args{"command": text, "path": "m0/p0/f0.go", "content": fmt.Sprint(n)}), llmtest.Say("done"))
+			if store != nil {
+				c.Hooks = []agent.Hook{store.Hook(nil)}
+			}
+			if result := must(agent.New(c).Prompt(context.Background(), "go")).Messages[2]; result.IsError {
+				log.Fatal(result.Text())
+			}
+		}
+	}
+	const named, change = "echo x >> m0/p0/f1.ts", "sh -c 'echo x >> m0/p0/f1.ts'"
+	store := open()
+	defer store.Close()
+	time.Sleep(100 * time.Millisecond) // a file that is only just written is read twice
+	fmt.Println("| A turn in 50,000 files | Wall added | CPU added |\n|---|--:|--:|")
+	row := func(name string, with cost, without func()) {
+		base := median(without)
+		fmt.Printf("| %s | %v |\n", name, cost{with.wall - base.wall, with.cpu - base.cpu})
+	}
+	row("read", median(turn(store, "read", "")), turn(nil, "read", ""))
+	row("bash that only looks", median(turn(store, "bash", "ls | wc -l")), turn(nil, "bash", "ls | wc -l"))
+	row("write", median(turn(store, "write", "")), turn(nil, "write", ""))
+	row("bash that names the file it changes", median(turn(store, "bash", named)), turn(nil, "bash", named))
+	row("any other command, the first time in a project", measure(turn(store, "bash", change)), turn(nil, "bash", change))
+	row("the same, after that", median(turn(store, "bash", change)), turn(nil, "bash", change))
+	row("the same, in a new process", median(func() {
+		fresh := open()
+		turn(fresh, "bash", change)()
+		check(fresh.Close())
+	}), turn(nil, "bash", change))
+}
+
+func call(tool agent.Tool, a args) {
+	if result := must(tool.Run(context.Background(), llmtest.ToolCall(tool.Name, a))); result.IsError {
+		log.Fatal(result.Text())
+	}
+}
+
+// A cost counts the CPU time of this process and its children.
+type cost struct{ wall, cpu time.Duration }
+
+func (c cost) String() string {
+	return fmt.Sprintf("%.1f ms | %.1f ms", c.wall.Seconds()*1000, c.cpu.Seconds()*1000)
+}
+
+func measure(f func()) cost {
+	cpu := func() (total time.Duration) {
+		for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+			var usage syscall.Rusage
+			check(syscall.Getrusage(who, &usage))
+			total += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		}
+		return total
+	}
+	began, used := time.Now(), cpu()
+	f()
+	return cost{time.Since(began), cpu() - used}
+}
+
+func median(f func()) cost {
+	f()
+	var walls, cpus []time.Duration
+	for range *runs {
+		c := measure(f)
+		walls, cpus = append(walls, c.wall), append(cpus, c.cpu)
+	}
+	slices.Sort(walls)
+	slices.Sort(cpus)
+	return cost{walls[*runs/2], cpus[*runs/2]}
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
+	return value
+}
