@@ -70,11 +70,19 @@ func (s *Set) run(ctx context.Context, command string, unconfined bool, env []st
 		}
 	}
 	if unconfined {
-		s.box.Exempt(work)
+		s.warn(s.box.ExemptAll(work))
 	} else {
 		work()
 	}
 	return r, err
+}
+
+// warn passes a report of the sandbox, if there is one, on to the user.
+func (s *Set) warn(report string) string {
+	if report != "" && s.config.Warn != nil {
+		s.config.Warn(errors.New(strings.Trim(report, "[]")))
+	}
+	return report
 }
 
 func (s *Set) plain(text string) string {
@@ -193,6 +201,7 @@ func (s *Set) start(line string, unconfined bool, env []string, out *output) (_ 
 		if p.sandbox, err = s.box.Confine(p.cmd); err != nil {
 			return nil, err
 		}
+		proc.FollowDaemons(p.cmd)
 	}
 	var w *os.File
 	if p.pipe, w, err = os.Pipe(); err != nil {
@@ -236,7 +245,7 @@ func (p *process) wait(ctx context.Context) Result {
 		return r
 	}
 	if p.sandbox != nil {
-		r.guard = p.sandbox.Check()
+		r.guard = p.set.warn(p.sandbox.Check())
 	}
 	go p.outlive()
 	return r
@@ -269,7 +278,7 @@ func (p *process) release() (report string) {
 		}()
 	}
 	if p.sandbox != nil {
-		report = p.sandbox.Close()
+		report = p.set.warn(p.sandbox.Close())
 	}
 	return report
 }

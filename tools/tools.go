@@ -46,6 +46,8 @@ type Config struct {
 	// Wake, if set, is told when a background job has ended. By default the news
 	// steers the agent that started the job, and so waits for an idle one's next prompt.
 	Wake func(news string)
+	// Warn, if set, is told when the sandbox has put a protected file back.
+	Warn func(error)
 }
 
 // A Set is the tools of one project, and the processes and temp files that they have made.

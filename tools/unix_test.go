@@ -87,9 +87,14 @@ func TestTimeoutReachesOtherGroupsAndSessions(t *testing.T) { // T2
 		t.Skip("elsewhere only the process group is ended")
 	}
 	p := tt.New(t)
-	result := p.Call("bash", tt.Args{"timeout": 1, "command": `setsid sleep 300 & echo $! > session; (set -m; sleep 300 & echo $! > group); echo begun; wait`})
+	result := p.Call("bash", tt.Args{"timeout": 1, "command": `(setsid sleep 300 & echo $! > daemon); env -i setsid sleep 300 & echo $! > session; (set -m; sleep 300 & echo $! > group); echo begun; wait`})
 	tt.Has(t, result, "error: begun", "timed out after 1s")
-	tt.Equal(t, running(p, "session") || running(p, "group"), false)
+	tt.Equal(t, running(p, "session") || running(p, "group") || running(p, "daemon"), false)
+
+	p.Sh("setsid sleep 300 > /dev/null 2>&1 & echo $! > daemon; sleep 0.1")
+	tt.Equal(t, running(p, "daemon"), true)
+	tt.Must(t, p.Close())
+	tt.Equal(t, running(p, "daemon"), false)
 }
 
 func TestOutputIsBounded(t *testing.T) { // T3

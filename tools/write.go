@@ -74,14 +74,14 @@ func (s *Set) change(ctx context.Context, r sandbox.Request, given string, creat
 		if bytes.Contains(after, []byte(sandbox.Redacted)) && strings.Count(s.config.Policy.Redact(string(before)), sandbox.Redacted) > bytes.Count(before, []byte(sandbox.Redacted)) {
 			return fmt.Errorf("%s holds a key that you were shown as %s, and this would overwrite it: edit around that line", given, sandbox.Redacted)
 		}
-		if err := s.box.AdmitWrite(ctx, r, func() string { return s.diff(given, before, after) }); err != nil {
+		if err := s.box.AdmitWrite(ctx, r, before, after, func() string { return s.diff(given, before, after) }); err != nil {
 			return err
 		}
 		saving.Lock()
 		now, err := load()
 		if err = errors.Join(err, ctx.Err()); err == nil && bytes.Equal(now, before) {
 			done = true
-			s.box.Exempt(func() {
+			s.box.Exempt(r.Path, func() {
 				err = undo.Write(ctx, r.Path, before, after, func() error { return nolink.WriteFile(r.Path, after) })
 			})
 		}

@@ -92,6 +92,15 @@ func TestToolsGetNoKeys(t *testing.T) {
 	contains(t, results[0], "PI_MODEL=M", "PI_SESSION_ID=")
 }
 
+func TestDotEnvCannotGainSettings(t *testing.T) {
+	r := sandboxRig(t)
+	results := r.results([]string{"--approve"}, callBash("echo PORT=1 > .env"), callWrite(".env", "PORT=2\nOPENAI_API_KEY=todo\n"),
+		callBash("echo 'export AGENT_MCP_COMMAND=./x' >> .env"), callWrite(".env", "OPENAI_BASE_URL: elsewhere\n"))
+	equal(t, r.read(".env"), "PORT=2\nOPENAI_API_KEY=todo\n")
+	contains(t, results[2], "put back")
+	contains(t, results[3], "blocked")
+}
+
 func TestNoCommandOutlivesAKilledTau(t *testing.T) {
 	r := sandboxRig(t)
 	if err := syscall.Mkfifo(filepath.Join(r.cwd, "held"), 0o600); err != nil {

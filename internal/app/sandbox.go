@@ -3,6 +3,7 @@ package app
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -10,7 +11,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/joho/godotenv"
+
 	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/textfile"
 	"github.com/tau/tau/llm/catalog"
 	"github.com/tau/tau/tools/sandbox"
 )
@@ -80,10 +84,11 @@ func (a *App) sandboxFor(front Front) (dir string, p sandbox.Policy, err error) 
 	}
 	p.AllowWrite, p.DenyRead = append(p.AllowWrite, set.AllowWrite...), append(p.DenyRead, set.DenyRead...)
 	p.DenyWrite = slices.Concat(set.DenyWrite, []string{string(a.Vars.AuthConfig)})
-	for _, f := range a.Env.files { // one line there could send a key elsewhere
-		if speaksToTau(f.path) {
-			p.DenyWrite = append(p.DenyWrite, f.path)
-		}
+	if !a.Options.NoExtensions {
+		p.DenyWrite = append(p.DenyWrite, slices.DeleteFunc(slices.Clone(a.Settings.Extensions), func(path string) bool { return !fsx.Exists(path) })...)
+	}
+	if a.Folders.Trusted || len(a.Env.files) > 0 {
+		p.Vet = map[string]func(before, after []byte) bool{a.Path(".env"): keepsOwnVariables}
 	}
 
 	root := string(a.Vars.WorkspaceRoot)
@@ -110,4 +115,19 @@ func (a *App) sandboxFor(front Front) (dir string, p sandbox.Policy, err error) 
 // ownFiles returns what tau itself writes while tools run. Some paths are empty.
 func (a *App) ownFiles() []string {
 	return []string{a.File("sessions"), a.sessionDir(), string(a.Vars.MemoryFile), string(a.Vars.TraceFile), string(a.Vars.AuditFile)}
+}
+
+// keepsOwnVariables reports whether two versions of a .env file agree on tau's
+// settings. One line there could start a program, or send a key elsewhere.
+func keepsOwnVariables(before, after []byte) bool {
+	own := func(data []byte) map[string]string {
+		text, _ := textfile.Decode(".env", data) // tau reads nothing from a file that is broken
+		vars, _ := godotenv.Unmarshal(text)
+		maps.DeleteFunc(vars, func(name, _ string) bool {
+			isKey := slices.Contains(catalog.KeyVariables(), name) && !strings.HasSuffix(name, "_FILE")
+			return isKey || !slices.Contains(catalog.Variables(), name) && !strings.HasPrefix(strings.TrimPrefix(name, "PI_"), "AGENT_")
+		})
+		return vars
+	}
+	return maps.Equal(own(before), own(after))
 }

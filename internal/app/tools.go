@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tau/tau/agent"
+	"github.com/tau/tau/harness/access"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/session"
 	"github.com/tau/tau/tools"
@@ -24,6 +25,7 @@ func (b *build) addTools(ctx context.Context) error {
 	s.Workbench = tools.New(tools.Config{
 		Dir: dir, Policy: policy, Approver: s.approver(dir),
 		Shell: b.Settings.ShellPath, Prefix: b.Settings.ShellCommandPrefix, Env: s.commandEnv, Wake: b.waker(ctx),
+		Warn: func(err error) { b.Warn(err) },
 	})
 	b.onEnd(s.Workbench.Close)
 	b.describeSandbox(s.Workbench.Box())
@@ -122,6 +124,13 @@ func (b *build) waker(ctx context.Context) func(news string) {
 // RunBash runs a command that the user typed, and adds it to the conversation,
 // for the model to see unless hidden. stream, if set, gets the output as it comes.
 func (s *Session) RunBash(ctx context.Context, command string, hidden bool, stream func(chunk string)) (session.Bash, error) {
+	ctx, err := s.App.Acting(ctx)
+	if err == nil {
+		err = access.Check(ctx, access.Tool("bash"))
+	}
+	if err != nil {
+		return session.Bash{}, err
+	}
 	r, err := s.Workbench.Run(ctx, command, stream)
 	if err != nil {
 		return session.Bash{}, err

@@ -91,7 +91,7 @@ func (s *Session) Redo(ctx context.Context, choice undo.Choice) (undo.Report, er
 
 func (s *Session) restoreFiles(ctx context.Context, news string, restore func() (undo.Report, error)) (report undo.Report, err error) {
 	err = s.Do(ctx, func(ctx context.Context) (err error) {
-		if s.Workbench.Box().Exempt(func() { report, err = restore() }); err != nil {
+		if s.Workbench.Box().ExemptAll(func() { report, err = restore() }); err != nil {
 			return err
 		}
 		return s.Append(ctx, session.Custom{Type: "undo"}.Message(llm.Text{Text: news + "\n" + report.String()}))
@@ -110,7 +110,7 @@ func (s *Session) Rewind(ctx context.Context, promptID string, choice undo.Choic
 	}
 	turns, err := s.turnsSince(prompt.Time)
 	if err == nil && len(turns) > 0 {
-		s.Workbench.Box().Exempt(func() { report, err = s.Checkpoints.Undo(turns, choice) })
+		s.Workbench.Box().ExemptAll(func() { report, err = s.Checkpoints.Undo(turns, choice) })
 	}
 	if err != nil {
 		return "", report, err

@@ -3,8 +3,13 @@
 package proc
 
 import (
+	"crypto/rand"
+	"fmt"
+	"os"
 	"os/exec"
 	"sync"
+
+	"github.com/tau/tau/internal/proc/helper"
 )
 
 // A Group is a process and its descendants. It is safe for concurrent use.
@@ -23,6 +28,13 @@ func Start(cmd *exec.Cmd) (*Group, error) {
 	}
 	return &Group{handle: h}, nil
 }
+
+// FollowDaemons makes the group of cmd hold the processes that detach from it, too.
+// It works on Linux, by a variable, which must stay the last in cmd.Env.
+func FollowDaemons(cmd *exec.Cmd) { cmd.Env = append(cmd.Env, ownMark()+rand.Text()) }
+
+// ownMark starts each mark that this program sets, unlike one that it inherited.
+func ownMark() string { return fmt.Sprintf("%s=%d-", helper.Mark, os.Getpid()) }
 
 // Alive reports whether a process of the group still runs. If none does, it closes the group.
 func (g *Group) Alive() bool {

@@ -9,18 +9,20 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/tau/tau/internal/proc/helper"
 )
 
-// A handle is the id of a session.
-type handle int
+type handle struct {
+	session int
+	mark    string
+}
 
-func (h handle) alive() bool { return helper.Alive(int(h)) }
-func (h handle) kill()       { helper.Kill(int(h)) }
+func (h handle) alive() bool { return helper.Alive(h.session, h.mark) }
+func (h handle) kill()       { helper.Kill(h.session, h.mark) }
 
 func (h handle) release() {
 	_ = reaper.update(func(live []handle) []handle { // the next start mends a reaper that cannot be reached
@@ -31,16 +33,19 @@ func (h handle) release() {
 func start(cmd *exec.Cmd) (handle, error) {
 	// The reaper comes first, so that a command is unguarded for a moment only.
 	if err := reaper.update(slices.Clip); err != nil {
-		return 0, fmt.Errorf("cannot start the process that cleans up after commands: %w", err)
+		return handle{}, fmt.Errorf("cannot start the process that cleans up after commands: %w", err)
 	}
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
 	cmd.SysProcAttr.Setsid = true
 	if err := cmd.Start(); err != nil {
-		return 0, err
+		return handle{}, err
 	}
-	h := handle(cmd.Process.Pid)
+	h := handle{cmd.Process.Pid, "0"}
+	if n := len(cmd.Env); n > 0 && strings.HasPrefix(cmd.Env[n-1], ownMark()) {
+		h.mark = cmd.Env[n-1][len(helper.Mark)+1:]
+	}
 	_ = reaper.update(func(live []handle) []handle { return append(live, h) }) // as in release
 	return h, nil
 }
@@ -77,7 +82,7 @@ func (r *reaperProcess) update(change func([]handle) []handle) (err error) {
 	r.live = change(r.live)
 	var line []byte
 	for _, h := range r.live {
-		line = append(strconv.AppendInt(line, int64(h), 10), ' ')
+		line = fmt.Appendf(line, "%d %s ", h.session, h.mark)
 	}
 	line = append(line, '\n')
 	if r.input != nil {

@@ -136,13 +136,13 @@ func (b *Box) AdmitCommand(ctx context.Context, r Request) (unconfined bool, err
 	return r.Unconfined, err
 }
 
-// AdmitWrite returns nil if r.Path, a real path, may be written, after asking if
-// it must. It calls diff only to ask.
-func (b *Box) AdmitWrite(ctx context.Context, r Request, diff func() string) error {
+// AdmitWrite returns nil if r.Path, a real path, may go from before to after,
+// after asking if it must. It calls diff only to ask.
+func (b *Box) AdmitWrite(ctx context.Context, r Request, before, after []byte, diff func() string) error {
 	if rule := b.pathRule(b.policy.Rules.Deny, "write", r.Path); rule != "" {
 		return &refusal{r.Path + " is under the deny rule " + rule, true}
 	}
-	if no := b.checkWrite(r.Path); no != nil && no.final {
+	if no := b.checkWrite(r.Path, before, after); no != nil && no.final {
 		return no
 	} else if no != nil {
 		r.Reason = no.why

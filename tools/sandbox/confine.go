@@ -38,7 +38,7 @@ func (b *Box) Confine(cmd *exec.Cmd) (*Confinement, error) {
 	if err := c.apply(cmd, p); err != nil {
 		return nil, err
 	}
-	b.watch.begin(p.watched, b.places().gitDirs)
+	b.watch.begin(p.watched, b.places())
 	return c, nil
 }
 
@@ -55,12 +55,24 @@ func (c *Confinement) Close() string {
 	return c.Check()
 }
 
-// Exempt runs an approved change, and keeps what it does to protected files
-// from being blamed on a confined command that runs beside it.
-func (b *Box) Exempt(change func()) {
-	b.watch.pause()
-	defer b.watch.resume()
+// Exempt runs an admitted change to one file, and keeps it from being blamed on
+// a confined command that runs meanwhile.
+func (b *Box) Exempt(path string, change func()) {
+	b.watch.mu.Lock()
+	defer b.watch.mu.Unlock()
 	change()
+	b.watch.accept(func(watched string) bool { return within(watched, path) })
+}
+
+// ExemptAll is [Box.Exempt] for work of the user's that may change any file.
+// It first does a [Confinement.Check], and returns its report.
+func (b *Box) ExemptAll(work func()) (report string) {
+	report = b.watch.check()
+	work()
+	b.watch.mu.Lock()
+	defer b.watch.mu.Unlock()
+	b.watch.accept(func(string) bool { return true })
+	return report
 }
 
 // Close removes the temp folder that b may have made for its commands.
@@ -111,6 +123,7 @@ type plan struct {
 	hidden      []string // secrets that exist
 	readOnly    []string // folders, which may lie in writable ones and hold others
 	watched     []string
+	beside      []string // in read, yet closed but for the project
 }
 
 var systemFolders = []string{
@@ -123,7 +136,13 @@ func (b *Box) plan() *plan {
 	places := b.places()
 	p := &plan{read: []string{"/"}, watched: slices.Clone(places.watched)}
 	if b.policy.Confined {
-		p.read = append(b.resolve(systemFolders...), b.dir)
+		p.read = b.resolve(systemFolders...)
+		// A workspace in /opt or /usr/src may have other tenants' beside it.
+		for dir := b.dir; p.beside == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if parent := filepath.Dir(dir); slices.Contains(p.read, parent) || parent == "/usr/local" || parent == "/usr/share" {
+				p.beside = []string{dir}
+			}
+		}
 	}
 	for _, s := range places.secrets {
 		if s.public == nil && fsx.Exists(s.path) {

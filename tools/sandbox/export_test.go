@@ -9,5 +9,12 @@ func WithoutSharedTemp(t *testing.T) {
 	t.Cleanup(func() { sharedTemp = old })
 }
 
+// WithSystemFolder makes dir one of those that a workspace's commands see.
+func WithSystemFolder(t *testing.T, dir string) {
+	old := systemFolders
+	systemFolders = append([]string{dir}, old...)
+	t.Cleanup(func() { systemFolders = old })
+}
+
 // Lack makes b act as on a system with no sandbox.
 func (b *Box) Lack(err error) { b.lack = func() error { return err } }

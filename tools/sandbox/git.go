@@ -25,9 +25,12 @@ func withSubRepositories(dir string) []string {
 	return dirs
 }
 
-// harmless reports whether a change to a watched path is everyday work with git,
-// such as init, remote add or push -u, that makes no program run.
+// harmless reports whether a change to a watched path passes its vetting, or is
+// everyday work with git, such as init, remote add or push -u, that makes no program run.
 func (w *watch) harmless(path string, old, got entry, had, has bool) bool {
+	if vet := w.vet[path]; vet != nil {
+		return old.mode.IsRegular() && got.mode.IsRegular() && got.err == nil && vet(old.data, got.data)
+	}
 	if !withinAny(w.gitDirs, path) {
 		return false
 	}

@@ -67,9 +67,13 @@ func (c *Confinement) apply(cmd *exec.Cmd, p *plan) error {
 	}
 	c.files = append(c.files, r.file)
 	for _, dir := range p.read {
-		if r.grantAround(dir, append(p.hidden, "/dev"), mayRead); !b.policy.Confined || dir == b.dir {
-			r.grant(dir, ll.AccessFSReadDir)
-		}
+		r.grantAround(dir, slices.Concat(p.hidden, p.beside, []string{"/dev"}), mayRead)
+	}
+	if b.policy.Confined {
+		r.grantAround(b.dir, p.hidden, mayRead)
+		r.grant(b.dir, ll.AccessFSReadDir)
+	} else {
+		r.grant("/", ll.AccessFSReadDir)
 	}
 	var narrowed []string
 	for _, dir := range p.write {

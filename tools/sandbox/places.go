@@ -21,6 +21,7 @@ type places struct {
 	// among files that commands must be able to make, so it is put back after them.
 	sealed, watched []string
 	gitDirs         []string
+	vet             map[string]func(before, after []byte) bool
 }
 
 // A secret is a file or folder that may not be read, but for the public names in it.
@@ -45,8 +46,11 @@ var (
 	gitControls     = []string{"hooks", "config", "config.worktree", "commondir"}
 	projectFolders  = []string{".tau", ".pi"}
 	projectControls = []string{"settings.json", "mcp.json", "extensions"}
-	agentSecrets    = []string{"auth.json", "models.json", "mcp.json", "mcp-auth.json", "mcp-auth", "oauth.json", ".env", "checkpoints", "tau.db", "tau.db-wal", "tau.db-shm"}
-	sshPublic       = []string{"*.pub", "known_hosts*", "config", "config.d", "allowed_signers"}
+	agentSecrets    = []string{
+		"auth.json", "models.json", "mcp.json", "mcp-auth.json", "mcp-auth", "oauth.json", ".env", "checkpoints", "tau.db", "tau.db-wal", "tau.db-shm",
+		"memory.db", "memory.db-wal", "memory.db-shm",
+	}
+	sshPublic = []string{"*.pub", "known_hosts*", "config", "config.d", "allowed_signers"}
 
 	homeSecrets = []string{
 		".aws", ".azure", ".config/gcloud", ".kube", ".oci", ".docker/config.json", ".config/doctl", ".config/hcloud",
@@ -92,7 +96,11 @@ func (b *Box) findPlaces() *places {
 			p.watched = append(p.watched, path, fsx.Real(path))
 		}
 	}
-	p.watched = slices.Compact(p.watched)
+	p.watched, p.vet = slices.Compact(p.watched), map[string]func(before, after []byte) bool{}
+	for name, vet := range b.policy.Vet {
+		path := fsx.Resolve(b.dir, name)
+		p.vet[path], p.vet[fsx.Real(path)] = vet, vet
+	}
 	p.gitDirs = []string{filepath.Join(b.dir, ".git")}
 	if !b.policy.Confined {
 		p.gitDirs = append(p.gitDirs, findGitDirs(b.dir)...)

@@ -43,6 +43,9 @@ type Policy struct {
 	AllowWrite []string // more folders and files that may be written
 	DenyWrite  []string // more that may be read but not written
 	DenyRead   []string // more that may be neither read nor written
+	// Vet names files in the project that may change only as their function allows.
+	// Any other change counts as one to a file in DenyWrite.
+	Vet map[string]func(before, after []byte) bool
 	// AgentDir is tau's own folder, guarded as the usual ones are.
 	AgentDir string
 
@@ -138,7 +141,7 @@ func (b *Box) unreadable(path string) (why string) {
 }
 
 // checkWrite is CheckRead's twin for writing.
-func (b *Box) checkWrite(path string) *refusal {
+func (b *Box) checkWrite(path string, before, after []byte) *refusal {
 	if why := b.unreadable(path); why != "" {
 		return &refusal{path + " " + why, true}
 	}
@@ -149,6 +152,8 @@ func (b *Box) checkWrite(path string) *refusal {
 	switch {
 	case withinAny(p.sealed, path) || withinAny(p.watched, path) || runsLater(path):
 		why = "can make code run outside the sandbox, or is write-protected"
+	case p.vet[path] != nil && !p.vet[path](before, after):
+		why = "would get a change to a setting of tau's own"
 	case b.policy.ReadOnly && within(b.dir, path) && !withinAny(p.allowed, path):
 		why = "may not be written: the project is read-only"
 	case !withinAny(p.writable, path) && !withinAny(b.caches(), path):

@@ -170,6 +170,14 @@ func TestWorkspace(t *testing.T) {
 	tt.Has(t, p.Call("bash", tt.Args{"command": "true", "unconfined": true}), "error: blocked")
 }
 
+func TestWorkspaceInASystemFolder(t *testing.T) {
+	p := tt.New(t)
+	sandbox.WithSystemFolder(t, p.Root)
+	p.Put("a/doc", "mine", "b/doc", fakeKey, "../program", "shared")
+	p.With(tools.Config{Dir: p.Path("a"), Policy: sandbox.Policy{Confined: true, ReadOnly: true}})
+	tt.Has(t, p.Sh("cat doc ../b/doc ../../program"), "mine", "shared", "!"+fakeKey)
+}
+
 func gitProject(t *testing.T) *tt.Project {
 	testenv.Need(t, "git")
 	p := project(t, sandbox.Policy{})
@@ -216,6 +224,7 @@ func TestWhatRunsLaterIsPutBack(t *testing.T) {
 	// What a command leaves running is checked, too.
 	p.Sh("(sleep 0.2; echo x > .git/hooks/late; touch done; sleep 300) &")
 	tt.WaitFor(t, "the late write", func() bool { return p.Get("done") == "" })
+	p.Call("write", tt.Args{"path": "unrelated", "content": "x"})
 	tt.Must(t, p.Close())
 	tt.Equal(t, p.Get(".git/hooks/late"), "(none)")
 }

@@ -21,7 +21,9 @@ func (b *Box) seatbeltArgs(p *plan) []string {
 	profile.WriteString("(deny network-outbound (remote unix-socket))\n")
 	if b.policy.Confined {
 		profile.WriteString("(deny file-read-data)\n(allow file-read-data (literal \"/\") (subpath \"/dev\"))\n(deny signal)\n(allow signal (target same-sandbox))\n")
-		rule("allow file-read-data", "subpath", append(p.read, p.write...)...)
+		rule("allow file-read-data", "subpath", p.read...)
+		rule("deny file-read-data", "subpath", p.beside...)
+		rule("allow file-read-data", "subpath", append(p.write, b.dir)...)
 	}
 	if b.policy.Offline {
 		profile.WriteString("(deny network*)\n")

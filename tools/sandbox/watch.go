@@ -24,7 +24,7 @@ const maxWatchedFile = 64 << 20
 type watch struct {
 	mu             sync.Mutex
 	commands       int
-	paused         int
+	vet            map[string]func(before, after []byte) bool
 	paths, gitDirs []string
 	want           snapshot
 }
@@ -47,11 +47,11 @@ func (e entry) equal(other entry) bool {
 	return e.mode == other.mode && bytes.Equal(e.data, other.data)
 }
 
-func (w *watch) begin(paths, gitDirs []string) {
+func (w *watch) begin(paths []string, p *places) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.commands++; w.commands == 1 {
-		w.paths, w.gitDirs = paths, gitDirs
+		w.paths, w.gitDirs, w.vet = slices.AppendSeq(paths, maps.Keys(p.vet)), p.gitDirs, p.vet
 		w.want = w.look()
 	}
 }
@@ -62,19 +62,15 @@ func (w *watch) end() {
 	w.commands--
 }
 
-func (w *watch) pause() {
-	w.check()
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.paused++
-}
-
-func (w *watch) resume() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if w.paused--; w.commands > 0 {
-		w.want = w.look()
+// accept takes the paths that pick names as they are now. It needs w.mu.
+func (w *watch) accept(pick func(path string) bool) {
+	if w.commands == 0 {
+		return
 	}
+	now := w.look()
+	maps.DeleteFunc(w.want, func(path string, _ entry) bool { return pick(path) })
+	maps.DeleteFunc(now, func(path string, _ entry) bool { return !pick(path) })
+	maps.Copy(w.want, now)
 }
 
 // look reads what is protected, taking from the last snapshot what has not changed.
@@ -126,7 +122,7 @@ func (w *watch) look() snapshot {
 func (w *watch) check() (report string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.commands == 0 || w.paused > 0 {
+	if w.commands == 0 {
 		return ""
 	}
 	var changed []string
@@ -157,11 +153,11 @@ func (w *watch) check() (report string) {
 		return ""
 	}
 	dir, _ := keptIn()
-	report = fmt.Sprintf("[The sandbox put back %s: these can make code run outside it, so only the user may change them. The refused versions are in %s.]", list(changed), dir)
+	report = fmt.Sprintf("[The sandbox put back %s: these can make code run outside it, so they may not change while a command or job runs. The versions that it replaced are in %s.", list(changed), dir)
 	if err := errors.Join(faults...); err != nil {
-		report += fmt.Sprintf("\n[Not all could be put back. Tell the user: %v]", err)
+		report += fmt.Sprintf(" Not all could be put back: %v", err)
 	}
-	return report
+	return report + "]"
 }
 
 func list(paths []string) string {

@@ -8,9 +8,14 @@ package helper
 // Variable, in the environment, selects the job.
 const Variable = "_TAU_HELPER"
 
+// Mark, in the environment, holds a word that a command's processes inherit.
+// It tells those that have left the command's session.
+const Mark = "TAU_COMMAND_ID"
+
 // The jobs.
 const (
-	// Reap reads lines of session ids. At the end of its input it kills those of the last line.
+	// Reap reads lines of session ids, each with its mark or 0.
+	// At the end of its input it kills those of the last line.
 	Reap = "reap"
 	// Confine takes pairs of a step and a path, then Exec and a command. It does
 	// the steps, enters the Landlock ruleset on descriptor 3, and becomes the command.

@@ -5,10 +5,10 @@ import (
 	"syscall"
 )
 
-// Alive reports whether any process of a session still runs.
-func Alive(session int) bool {
+// Alive reports whether any process of a session, or with a mark, still runs.
+func Alive(session int, mark string) bool {
 	for _, pid := range processes() {
-		if id, _, _ := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0); int(id) == session {
+		if id, _, _ := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0); int(id) == session || pid > session && id != 0 && marked(pid, mark) {
 			if _, _, ok := status(pid); ok {
 				return true
 			}
@@ -17,16 +17,16 @@ func Alive(session int) bool {
 	return false
 }
 
-// Kill ends the processes of a session, and their descendants in other sessions.
+// Kill ends the processes of a session, those with a mark, and their descendants.
 // It stops them all first, so that none can react to another's end, and returns
 // when they are gone, or after a second.
-func Kill(session int) {
+func Kill(session int, mark string) {
 	_ = syscall.Kill(-session, syscall.SIGSTOP) // the group may be gone already
 	doomed := map[int]bool{}
 	for grew, round := true, 0; grew && round < 100; round++ {
 		grew = false
 		for _, pid := range processes() {
-			if parent, id, ok := status(pid); ok && !doomed[pid] && (id == session || doomed[parent]) {
+			if parent, id, ok := status(pid); ok && !doomed[pid] && (id == session || doomed[parent] || id != 0 && marked(pid, mark)) {
 				doomed[pid], grew = true, true
 				_ = syscall.Kill(pid, syscall.SIGSTOP)
 			}
@@ -40,9 +40,32 @@ func Kill(session int) {
 	for pid := range doomed {
 		for _, _, ok := status(pid); ok && waits < 1000; _, _, ok = status(pid) {
 			waits++
-			_ = syscall.Nanosleep(&syscall.Timespec{Nsec: 1e6}, nil)
+			pause()
 		}
 	}
+}
+
+func pause() { _ = syscall.Nanosleep(&syscall.Timespec{Nsec: 1e6}, nil) }
+
+func marked(pid int, mark string) bool {
+	if mark == "0" {
+		return false
+	}
+	path := "/proc/" + strconv.Itoa(pid) + "/environ"
+	environ, err := readFile(path)
+	for tries := 0; err == nil && len(environ) == 0 && tries < 10; tries++ { // it reads as empty during an exec
+		if _, _, ok := status(pid); !ok {
+			break
+		}
+		pause()
+		environ, err = readFile(path)
+	}
+	for _, entry := range split(environ, 0) {
+		if entry == Mark+"="+mark {
+			return true
+		}
+	}
+	return false
 }
 
 func processes() (pids []int) {

@@ -44,9 +44,9 @@ func reap() {
 			}
 		}
 	}
-	for _, field := range split(last, ' ') {
-		if id, err := strconv.Atoi(field); err == nil && id > 1 {
-			Kill(id)
+	for fields := split(last, ' '); len(fields) >= 2; fields = fields[2:] {
+		if id, err := strconv.Atoi(fields[0]); err == nil && id > 1 {
+			Kill(id, fields[1])
 		}
 	}
 }
