@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -239,8 +240,14 @@ func (s *server) explain(ctx context.Context, l *link, err error) error {
 			err = fmt.Errorf("%w; its last words: %s", err, l.program.Tail())
 		}
 	}
-	return reworded{clip(termtext.Clean(s.redactor.text(err.Error())), 4000), err}
+	text := preamble().ReplaceAllString(s.redactor.text(termtext.Clean(err.Error())), "")
+	return reworded{clip(text, 4000), err}
 }
+
+// preamble matches what the SDK puts before the cause of an error.
+var preamble = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^((calling|sending) "[\w/]+": |rejected by transport: )+`)
+})
 
 // do makes requests over a live connection, which it opens if need be. f's
 // context ends with ctx, the connection or the timeout; see [extend].
