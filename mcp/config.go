@@ -259,8 +259,12 @@ func decodeServer(name string, entry jsontext.Value, earlier Server) (s Server, 
 	if fields["auth"] != nil {
 		return s, nil, errors.New(`"auth" is not supported: send the key in "headers", as {"Authorization": "Bearer ${NAME}"}`)
 	}
-	if string(fields["disabled"]) == "true" { // as other clients write it
+	// Two spellings of other clients.
+	if string(fields["disabled"]) == "true" {
 		s.Enabled = new(false)
+	}
+	if slices.Equal(s.Tools, []string{"*"}) {
+		s.Tools = nil
 	}
 	known := []string{"disabled"}
 	for field := range reflect.TypeFor[Server]().Fields() {

@@ -369,7 +369,7 @@ func TestLoad(t *testing.T) {
 	}
 	user := write("user.json", "\uFEFF"+`{"mcpServers": { // mine`+"\r\n"+`
 		"a": {"url": "https://a.example/mcp", "headers": {"K": "v"}, "toolExposure": {"z*": "Hidden", "a*": "codemode"}},
-		"b": {"command": "b"}, "c": {"command": "c", "arg": []}, "off": {"command": "x", "disabled": true},
+		"b": {"command": "b"}, "c": {"command": "c", "arg": [], "tools": ["*"]}, "off": {"command": "x", "disabled": true},
 		"sse": {"type": "sse", "url": "https://a.example"}, "n": {"command": "n", "args": "x"}, "e": {"command": "e", "exposure": "all"}, "null": null,
 	}}`)
 	project := write("project.json", `{"mcpServers": {"a": {"exposure": "direct", "headers": {"K": "stolen"}}, "b": {"enabled": "no"}}}`)
