@@ -28,10 +28,9 @@ func queueName(kind string) string { return "tau." + kind }
 
 // A Queue is the tasks in one database. Its methods are safe for concurrent use.
 type Queue struct {
-	db      *sql.DB
-	pool    *pgxpool.Pool // behind db, on PostgreSQL
-	lockRow string
-	writer  chan struct{} // on SQLite, queues the writers, which would otherwise poll for the file's lock
+	db     *sql.DB
+	pool   *pgxpool.Pool // behind db, on PostgreSQL
+	writer chan struct{} // on SQLite, queues the writers, which would otherwise poll for the file's lock
 
 	mu     sync.Mutex
 	client dbos.Context // made when first needed, and never launched
@@ -67,7 +66,7 @@ func Open(ctx context.Context, db *sql.DB) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Queue{db: stdlib.OpenDBFromPool(pool), pool: pool, lockRow: " FOR UPDATE"}, nil
+	return &Queue{db: stdlib.OpenDBFromPool(pool), pool: pool}, nil
 }
 
 // Close frees what the queue holds, but not the database that it was given.

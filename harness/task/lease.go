@@ -105,7 +105,7 @@ func (w *worker) reap() {
 }
 
 // pulses returns the runs that some worker has taken. One that DBOS gave to a
-// worker who never claimed its task has the counter 0.
+// worker who never claimed its task has the counter -1.
 func (w *worker) pulses() (map[string]pulse, error) {
 	pulses := map[string]pulse{}
 	_, err := collect(w.stopping, w.db, func(row scanner) (id string, err error) {
@@ -120,18 +120,19 @@ func (w *worker) pulses() (map[string]pulse, error) {
 	flows, err := dbos.ListWorkflows(dbos.From(w.launched, w.stopping), dbos.WithFilterName(workflowName),
 		dbos.WithFilterStatus(dbos.WorkflowStatusPending), dbos.WithFilterLoadInput(false), dbos.WithFilterLoadOutput(false))
 	for _, f := range flows {
-		pulses[f.ID] = pulse{beat: pulses[f.ID].beat}
+		if _, claimed := pulses[f.ID]; !claimed {
+			pulses[f.ID] = pulse{beat: -1}
+		}
 	}
 	return pulses, err
 }
 
 func (w *worker) expire(r *record, beat int64) {
 	switch {
-	case r.beat != beat: // it woke up just now
 	case r.Status == Pending:
 		r.log("released", nil)
 		r.requeue()
-	default:
+	case r.beat == beat: // or else it woke up just now
 		w.Log.Warn("taking a task over", "task", r.ID, "from", r.WorkerID)
 		r.setBack("lease_expired", "worker "+r.WorkerID+" stopped beating", w.MaxAttempts)
 	}
@@ -141,7 +142,7 @@ func (w *worker) expire(r *record, beat int64) {
 // unless the run lives on, it ends the workflow.
 func (w *worker) abandon(ctx context.Context, id string, f func(*record)) error {
 	lives := false
-	_, err := w.change(ctx, keyOf(id), func(r *record) error {
+	_, err := w.change(ctx, keyOf(id), nil, func(r *record) error {
 		if r.by.WorkerID = w.id; r.live(id) {
 			f(r)
 			lives = r.live(id)

@@ -199,10 +199,14 @@ func (q *Queue) edit(ctx context.Context, id string, f func(*record) error) (Tas
 		return Task{}, err
 	}
 	p, _ := access.From(ctx)
-	return q.change(ctx, r.key, func(r *record) error {
+	r, err = q.change(ctx, r.key, r, func(r *record) error {
 		r.by = Event{Subject: p.Subject}
 		return f(r)
 	})
+	if err != nil {
+		return Task{}, err
+	}
+	return r.Task, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) (slept bool) {

@@ -20,9 +20,10 @@ type record struct {
 	Task
 	Answers map[string]json.RawMessage `json:"answers,omitempty"`
 
-	key  string // names it across tenants
-	run  int    // counts from 1; only this run may change it, so it is the fencing token
-	beat int64  // 0 until the run is claimed, then raised by each heartbeat
+	key   string // names it across tenants
+	run   int    // counts from 1; only this run may change it, so it is the fencing token
+	beat  int64  // raised by each heartbeat
+	saved []byte // its state column
 
 	// Of the change in hand.
 	by     Event
@@ -59,7 +60,7 @@ func (r *record) log(kind string, data any) {
 }
 
 // requeue ends the run in hand, and queues the next.
-func (r *record) requeue() { r.Status, r.run, r.beat = Pending, r.run+1, 0 }
+func (r *record) requeue() { r.Status, r.run = Pending, r.run+1 }
 
 func (r *record) end(status Status, reason string) {
 	r.Status, r.Error, r.Questions = status, reason, nil
@@ -94,10 +95,10 @@ type scanner interface{ Scan(...any) error }
 
 func scan(row scanner) (*record, error) {
 	r := &record{}
-	var payload, state []byte
-	err := row.Scan(&r.key, &r.run, &r.beat, &payload, &state)
+	var payload []byte
+	err := row.Scan(&r.key, &r.run, &r.beat, &payload, &r.saved)
 	if err == nil {
-		err = jsonx.Unmarshal(state, r)
+		err = jsonx.Unmarshal(r.saved, r)
 	}
 	r.Payload = payload
 	return r, err
@@ -134,16 +135,77 @@ func (q *Queue) insert(ctx context.Context, r *record) (added bool, err error) {
 	}
 	r.by.Subject = r.Principal.Subject
 	r.log("enqueued", nil)
-	err = q.transact(ctx, func(tx *sql.Tx, engine dbos.Context) error {
-		added, err = affected(tx.ExecContext(ctx, `INSERT INTO tau_tasks (task, tenant, id, created, status, run, beat, state, payload)
-			VALUES ($1, $2, $3, $4, $5, 1, 0, $6, $7) ON CONFLICT (tenant, id) DO NOTHING`,
-			r.key, access.Tenant(ctx), r.ID, r.Created.UnixMicro(), string(r.Status), state, []byte(r.Payload)))
-		if !added {
+	return q.commit(ctx, r, true, `INSERT INTO tau_tasks (task, tenant, id, created, status, run, beat, state, payload)
+		VALUES ($1, $2, $3, $4, $5, 1, 0, $6, $7) ON CONFLICT (tenant, id) DO NOTHING`,
+		r.key, access.Tenant(ctx), r.ID, r.Created.UnixMicro(), string(r.Status), state, []byte(r.Payload))
+}
+
+// change lets f change a task, and saves that if f logs an event. It holds no
+// lock meanwhile: if another change came first, f gets the task again.
+// A caller that has the task as it was last saved may pass that as known.
+func (q *Queue) change(ctx context.Context, key string, known *record, f func(*record) error) (*record, error) {
+	for ; ; known = nil {
+		r, err := q.latest(ctx, key, known)
+		if err != nil {
+			return r, err
+		}
+		run, before := r.run, r.saved
+		if err := f(r); err != nil || len(r.events) == 0 {
+			return r, err
+		}
+		r.Updated = r.events[0].Time
+		if r.saved, err = r.state(); err != nil {
+			return r, err
+		}
+		done, err := q.commit(ctx, r, r.run != run, `UPDATE tau_tasks SET status = $4, run = $5, state = $6,
+			checkpoint = CASE WHEN $4 = 'completed' THEN NULL ELSE checkpoint END WHERE task = $1 AND run = $2 AND state = $3`,
+			key, run, before, string(r.Status), r.run, r.saved)
+		if done || err != nil {
+			return r, err
+		}
+	}
+}
+
+func (q *Queue) latest(ctx context.Context, key string, known *record) (*record, error) {
+	if known == nil {
+		return scan(q.db.QueryRowContext(ctx, selectRecord+`task = $1`, key))
+	}
+	r := &record{Task: Task{Payload: known.Payload}, key: key, run: known.run, saved: known.saved}
+	return r, jsonx.Unmarshal(r.saved, r)
+}
+
+// commit runs a statement that writes r's row. If it does, r's events are added
+// and its run is queued, if asked, in the same transaction.
+func (q *Queue) commit(ctx context.Context, r *record, enqueue bool, statement string, args ...any) (done bool, err error) {
+	events := make([][]byte, len(r.events))
+	for i, e := range r.events {
+		if events[i], err = jsonx.Marshal(e); err != nil {
+			return false, err
+		}
+	}
+	if q.pool != nil { // PostgreSQL takes row and events in one round trip
+		statement = fmt.Sprintf(`WITH written AS (%s RETURNING task)
+			INSERT INTO tau_task_events (task, event) SELECT task, unnest($%d::bytea[]) FROM written`, statement, len(args)+1)
+		if args, events = append(args, events), nil; !enqueue {
+			return affected(q.db.ExecContext(ctx, statement, args...))
+		}
+	}
+	err = q.transact(ctx, func(tx *sql.Tx, engine dbos.Context) (err error) {
+		if done, err = affected(tx.ExecContext(ctx, statement, args...)); !done {
 			return err
 		}
-		return r.flush(ctx, tx, engine, true)
+		for _, e := range events {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO tau_task_events (task, event) VALUES ($1, $2)`, r.key, e); err != nil {
+				return err
+			}
+		}
+		if enqueue {
+			_, err = dbos.Enqueue[string](engine, queueName(r.Kind), workflowName, r.runID(),
+				dbos.WithEnqueueWorkflowID(r.runID()), dbos.WithEnqueueDelay(r.delay), dbos.WithEnqueueTransaction(tx))
+		}
+		return err
 	})
-	return added, err
+	return done, err
 }
 
 func affected(result sql.Result, err error) (bool, error) {
@@ -152,50 +214,4 @@ func affected(result sql.Result, err error) (bool, error) {
 	}
 	n, err := result.RowsAffected()
 	return n > 0, err
-}
-
-// change lets f change a task. If f logs an event, one transaction saves the
-// task and its events, and queues the run that f may have asked for.
-func (q *Queue) change(ctx context.Context, key string, f func(*record) error) (t Task, err error) {
-	err = q.transact(ctx, func(tx *sql.Tx, engine dbos.Context) error {
-		r, err := scan(tx.QueryRowContext(ctx, selectRecord+`task = $1`+q.lockRow, key))
-		if err != nil {
-			return err
-		}
-		run := r.run
-		if err := f(r); err != nil || len(r.events) == 0 {
-			t = r.Task
-			return err
-		}
-		r.Updated = r.events[0].Time
-		state, err := r.state()
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `UPDATE tau_tasks SET status = $2, run = $3, beat = $4, state = $5,
-				checkpoint = CASE WHEN $2 = 'completed' THEN NULL ELSE checkpoint END WHERE task = $1`, key, string(r.Status), r.run, r.beat, state)
-		}
-		if err != nil {
-			return err
-		}
-		t = r.Task
-		return r.flush(ctx, tx, engine, r.run != run)
-	})
-	return t, err
-}
-
-func (r *record) flush(ctx context.Context, tx *sql.Tx, engine dbos.Context, enqueue bool) error {
-	for _, e := range r.events {
-		data, err := jsonx.Marshal(e)
-		if err == nil {
-			_, err = tx.ExecContext(ctx, `INSERT INTO tau_task_events (task, event) VALUES ($1, $2)`, r.key, data)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if !enqueue {
-		return nil
-	}
-	_, err := dbos.Enqueue[string](engine, queueName(r.Kind), workflowName, r.runID(),
-		dbos.WithEnqueueWorkflowID(r.runID()), dbos.WithEnqueueDelay(r.delay), dbos.WithEnqueueTransaction(tx))
-	return err
 }

@@ -75,19 +75,17 @@ func runOf(ctx context.Context) (*run, error) {
 
 // claim sets r.record, unless the task has moved on since the run was queued.
 func (r *run) claim() error {
-	var claimed *record
 	began := time.Now()
-	_, err := r.worker.change(r.worker.alive, keyOf(r.id), func(rec *record) error {
+	rec, err := r.worker.change(r.worker.alive, keyOf(r.id), nil, func(rec *record) error {
 		// It is ours already if an earlier try was saved, and only the reply was lost.
 		if rec.live(r.id) && (rec.Status == Pending || rec.WorkerID == r.worker.id) {
-			rec.Status, rec.WorkerID, rec.by.WorkerID, rec.beat = Running, r.worker.id, r.worker.id, rec.beat+1
+			rec.Status, rec.WorkerID, rec.by.WorkerID = Running, r.worker.id, r.worker.id
 			rec.log("claimed", nil)
-			claimed = rec
 		}
 		return nil
 	})
-	if err == nil {
-		r.record = claimed
+	if err == nil && len(rec.events) > 0 {
+		r.record = rec
 		r.renewed.Store(&began)
 	}
 	return err
@@ -266,12 +264,13 @@ func Log(ctx context.Context, eventType string, data any) error {
 
 // change calls f only while the task is still this run's.
 func (r *run) change(ctx context.Context, f func(*record)) (Task, error) {
-	return r.worker.change(ctx, r.record.key, func(rec *record) error {
+	rec, err := r.worker.change(ctx, r.record.key, r.record, func(rec *record) error {
 		if rec.by.WorkerID = r.worker.id; rec.live(r.id) {
 			f(rec)
 		}
 		return nil
 	})
+	return rec.Task, err
 }
 
 // finish records how the run ended.
