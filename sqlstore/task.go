@@ -10,6 +10,5 @@ var taskSchema = schema{"task", []string{`
 		UNIQUE (tenant, id));
 	CREATE INDEX tau_tasks_newest ON tau_tasks (tenant, created);
 	CREATE INDEX tau_tasks_running ON tau_tasks (status) WHERE status = 'running';
-	CREATE TABLE tau_task_events (seq INTEGER PRIMARY KEY AUTOINCREMENT, task TEXT NOT NULL, event BLOB NOT NULL);
-	CREATE INDEX tau_task_events_task ON tau_task_events (task, seq)`,
+	CREATE TABLE tau_task_events (task TEXT NOT NULL, seq BIGINT NOT NULL, event BLOB NOT NULL, PRIMARY KEY (task, seq)) WITHOUT ROWID`,
 }}

@@ -19,6 +19,7 @@ import (
 type record struct {
 	Task
 	Answers map[string]json.RawMessage `json:"answers,omitempty"`
+	Logged  int                        `json:"logged"` // how many events it has
 
 	key   string // names it across tenants
 	run   int    // counts from 1; only this run may change it, so it is the fencing token
@@ -56,7 +57,7 @@ func (r *record) log(kind string, data any) {
 	if data != nil {
 		e.Data, _ = jsonx.Marshal(data) // callers pass only what is JSON already
 	}
-	r.events = append(r.events, e)
+	r.events, r.Logged = append(r.events, e), r.Logged+1
 }
 
 // requeue ends the run in hand, and queues the next.
@@ -129,12 +130,12 @@ func collect[T any](ctx context.Context, db *sql.DB, read func(scanner) (T, erro
 
 // insert adds r and queues its first run, unless its id is taken.
 func (q *Queue) insert(ctx context.Context, r *record) (added bool, err error) {
+	r.by.Subject = r.Principal.Subject
+	r.log("enqueued", nil)
 	state, err := r.state()
 	if err != nil {
 		return false, err
 	}
-	r.by.Subject = r.Principal.Subject
-	r.log("enqueued", nil)
 	return q.commit(ctx, r, true, `INSERT INTO tau_tasks (task, tenant, id, created, status, run, beat, state, payload)
 		VALUES ($1, $2, $3, $4, $5, 1, 0, $6, $7) ON CONFLICT (tenant, id) DO NOTHING`,
 		r.key, access.Tenant(ctx), r.ID, r.Created.UnixMicro(), string(r.Status), state, []byte(r.Payload))
@@ -177,7 +178,7 @@ func (q *Queue) latest(ctx context.Context, key string, known *record) (*record,
 // commit runs a statement that writes r's row. If it does, r's events are added
 // and its run is queued, if asked, in the same transaction.
 func (q *Queue) commit(ctx context.Context, r *record, enqueue bool, statement string, args ...any) (done bool, err error) {
-	events := make([][]byte, len(r.events))
+	events, logged := make([][]byte, len(r.events)), r.Logged-len(r.events)
 	for i, e := range r.events {
 		if events[i], err = jsonx.Marshal(e); err != nil {
 			return false, err
@@ -185,8 +186,9 @@ func (q *Queue) commit(ctx context.Context, r *record, enqueue bool, statement s
 	}
 	if q.pool != nil { // PostgreSQL takes row and events in one round trip
 		statement = fmt.Sprintf(`WITH written AS (%s RETURNING task)
-			INSERT INTO tau_task_events (task, event) SELECT task, unnest($%d::bytea[]) FROM written`, statement, len(args)+1)
-		if args, events = append(args, events), nil; !enqueue {
+			INSERT INTO tau_task_events SELECT task, $%d + n, event FROM written, unnest($%d::bytea[]) WITH ORDINALITY AS e (event, n)`,
+			statement, len(args)+1, len(args)+2)
+		if args, events = append(args, logged, events), nil; !enqueue {
 			return affected(q.db.ExecContext(ctx, statement, args...))
 		}
 	}
@@ -194,8 +196,8 @@ func (q *Queue) commit(ctx context.Context, r *record, enqueue bool, statement s
 		if done, err = affected(tx.ExecContext(ctx, statement, args...)); !done {
 			return err
 		}
-		for _, e := range events {
-			if _, err := tx.ExecContext(ctx, `INSERT INTO tau_task_events (task, event) VALUES ($1, $2)`, r.key, e); err != nil {
+		for i, e := range events {
+			if _, err := tx.ExecContext(ctx, `INSERT INTO tau_task_events VALUES ($1, $2, $3)`, r.key, logged+i+1, e); err != nil {
 				return err
 			}
 		}
