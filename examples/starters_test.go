@@ -44,9 +44,9 @@ func TestMyAgent(t *testing.T) {
 	}
 	// Steering is typed while the model is being asked, until the history is long enough to trim.
 	script := []llmtest.Reply{llmtest.Call("write", `{"path":"a.txt","content":"made"}`)}
-	for i := range 30 {
+	for i := range 40 {
 		script = append(script, llmtest.Reply{Func: func(llm.Request) llmtest.Reply {
-			if i == 5 {
+			if i == 0 {
 				_, _ = io.WriteString(stdin, "hurry\n")
 				stdin.Close()
 			}

@@ -81,6 +81,9 @@ func TestPipesAndFilesJoinTheFirstPrompt(t *testing.T) {
 	r.file("named.jpg", picture.String())
 	r.run("@named.jpg", "what is this?")
 	equal(t, r.Last().Messages[0].Content[1].(llm.Image).MIMEType, "image/png")
+	r.config("settings.json", `{"images": {"blockImages": true}}`)
+	r.run("@named.jpg", "and now?")
+	contains(t, r.texts(llm.RoleUser)[0], "keep from you")
 }
 
 func TestMistakesNameTheirMend(t *testing.T) {

@@ -41,6 +41,7 @@ func features() []feature {
 		(*build).addWindow,
 
 		// Limits.
+		(*build).addImageBlock,
 		(*build).addBudget,
 		(*build).addOutputSchema,
 	}
