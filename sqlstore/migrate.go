@@ -29,6 +29,7 @@ func schemas() []schema {
 		graphSchema,
 		taskSchema,
 		quotaSchema,
+		governSchema,
 	}
 }
 

@@ -1,0 +1,169 @@
+package eval
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/internal/textfile"
+)
+
+// MaxSize is the most bytes of a dataset's file.
+const MaxSize = 1 << 30
+
+// A Dataset is a list of cases.
+type Dataset struct {
+	// Path is its file, if it has one. A case's Workspace starts at that file's folder.
+	Path  string
+	Cases []Case
+}
+
+// Load reads a file with a case on each line. An error names the line and the field.
+func Load(path string) (*Dataset, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	text, err := textfile.ReadAll(path, f, MaxSize)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// Parse is [Load] for text that is already read.
+func Parse(path, text string) (*Dataset, error) {
+	d := &Dataset{Path: path}
+	var lines []string
+	for i, line := range strings.Split(text, "\n") {
+		// Files that were joined may each bring a byte order mark.
+		if line = strings.TrimPrefix(line, "\ufeff"); strings.TrimSpace(line) != "" {
+			lines, d.Cases = append(lines, line), append(d.Cases, Case{line: i + 1})
+		}
+	}
+	err := inParallel(len(lines), func(i int) error {
+		c := &d.Cases[i]
+		if jsonx.Unmarshal([]byte(lines[i]), c) == nil {
+			return nil
+		}
+		*c = Case{line: c.line}
+		err := textfile.DecodeJSON(path, lines[i], c) // it takes more, and words what it does not
+		if e, ok := errors.AsType[*textfile.Error](err); ok {
+			e.Line = c.line
+		} else if err != nil {
+			return d.fault(c, err)
+		}
+		return err
+	})
+	if err == nil {
+		err = d.check(new(graders))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return d, nil
+}
+
+func (d *Dataset) check(g *graders) error {
+	ids := make(map[string]*Case, len(d.Cases))
+	for i := range d.Cases {
+		c := &d.Cases[i]
+		if err := c.check(g); err != nil {
+			return d.fault(c, err)
+		} else if ids[c.ID] != nil {
+			return d.fault(c, fmt.Errorf("id %q is used twice: give each case its own", c.ID))
+		}
+		ids[c.ID] = c
+	}
+	return nil
+}
+
+// fault returns err with the place of c.
+func (d *Dataset) fault(c *Case, err error) error {
+	if c.line == 0 {
+		return fmt.Errorf("case %q: %w", c.ID, err)
+	}
+	return &textfile.Error{Path: d.Path, Line: c.line, Err: err}
+}
+
+// Check reports the first thing that would keep [Compare] from using the cases, but for their recordings.
+func (d *Dataset) Check() error {
+	if err := d.check(new(graders)); err != nil {
+		return err
+	}
+	for _, split := range []Split{Eval, Holdout} {
+		if !slices.ContainsFunc(d.Cases, func(c Case) bool { return c.Split == split }) {
+			return fmt.Errorf("%s has no case whose split is %s, and the gate needs both eval and holdout", cmp.Or(d.Path, "the dataset"), split)
+		}
+	}
+	return nil
+}
+
+// Save replaces the file at path in one step. A new file is private.
+func (d *Dataset) Save(path string) error {
+	if err := d.check(new(graders)); err != nil {
+		return err
+	}
+	var data []byte
+	for i := range d.Cases {
+		line, err := jsonx.Marshal(&d.Cases[i])
+		if err != nil {
+			return d.fault(&d.Cases[i], err)
+		}
+		data = append(append(data, line...), '\n')
+	}
+	if len(data) > MaxSize {
+		return fmt.Errorf("%s would be over %d MiB: split the dataset", path, MaxSize>>20)
+	}
+	return fsx.WriteFile(path, data)
+}
+
+// Fingerprint returns the SHA-256 of the cases and their recordings, as a JSON
+// array with cases and keys sorted. The order and layout of the file do not count.
+func (d *Dataset) Fingerprint() (string, error) {
+	order := make([]int, len(d.Cases))
+	lines := make([]jsontext.Value, len(d.Cases))
+	err := inParallel(len(d.Cases), func(i int) (err error) {
+		order[i] = i
+		if lines[i], err = jsonx.Marshal(&d.Cases[i]); err != nil {
+			return d.fault(&d.Cases[i], err)
+		}
+		return lines[i].Canonicalize()
+	})
+	slices.SortFunc(order, func(a, b int) int { return strings.Compare(d.Cases[a].ID, d.Cases[b].ID) })
+	h, before := sha256.New(), []byte{'['}
+	for _, i := range order {
+		h.Write(before)
+		h.Write(lines[i])
+		before[0] = ','
+	}
+	h.Write([]byte{']'})
+	return hex.EncodeToString(h.Sum(nil)), err
+}
+
+// inParallel calls f on 0 to n-1, and returns the error of the lowest that fails.
+func inParallel(n int, f func(i int) error) error {
+	faults := make([]error, min(runtime.GOMAXPROCS(0), n/64+1))
+	var workers sync.WaitGroup
+	for w := range faults {
+		workers.Go(func() {
+			for i := n * w / len(faults); i < n*(w+1)/len(faults) && faults[w] == nil; i++ {
+				faults[w] = f(i)
+			}
+		})
+	}
+	workers.Wait()
+	return cmp.Or(faults...)
+}

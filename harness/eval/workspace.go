@@ -1,0 +1,115 @@
+package eval
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/llm"
+	"github.com/tau/tau/tools"
+	"github.com/tau/tau/tools/sandbox"
+)
+
+// scratch makes the folder that one run works in.
+func (d *Dataset) scratch(c *Case) (dir string, err error) {
+	if dir, err = os.MkdirTemp("", "tau-eval-"); err != nil {
+		return "", err
+	}
+	if dir = fsx.Real(dir); c.Workspace != "" {
+		from := fsx.Real(fsx.Resolve(filepath.Dir(fsx.Real(d.Path)), c.Workspace))
+		switch {
+		case within(from, dir):
+			err = fmt.Errorf("workspace: %s holds the temp folder, and would be copied into itself", from)
+		case d.Path != "" && within(from, fsx.Real(d.Path)):
+			err = fmt.Errorf("workspace: %s holds the dataset, so the agent could read what is expected: keep them apart", from)
+		default:
+			if err = os.CopyFS(dir, os.DirFS(from)); err != nil {
+				err = fmt.Errorf("workspace: cannot copy %s: %w", from, err)
+			}
+		}
+	}
+	if err == nil {
+		err = writeFiles(dir, c.Files)
+	}
+	if err != nil {
+		removeAll(dir)
+	}
+	return dir, err
+}
+
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// writeFiles replaces what is there, and follows no link out of dir.
+func writeFiles(dir string, files map[string]string) error {
+	if info, err := os.Lstat(dir); err != nil || !info.IsDir() {
+		return fmt.Errorf("%s is no longer a folder", dir)
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for name, text := range files {
+		mode := os.FileMode(0o644)
+		if strings.HasPrefix(text, "#!") {
+			mode = 0o755
+		}
+		if err = root.MkdirAll(filepath.Dir(name), 0o755); err == nil {
+			err = root.RemoveAll(name)
+		}
+		if err == nil {
+			err = root.WriteFile(name, []byte(text), mode)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeAll also removes folders that a run has made read-only. What is left is only litter.
+func removeAll(dir string) {
+	if os.RemoveAll(dir) == nil {
+		return
+	}
+	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, _ error) error {
+		if e != nil && e.IsDir() {
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	_ = os.RemoveAll(dir)
+}
+
+// command gives run the verdict of the case's command. That runs the agent's code, and so is confined too.
+func (r Runner) command(ctx context.Context, c *Case, dir string, run *Run) error {
+	if err := writeFiles(dir, c.CheckFiles); err != nil {
+		run.Passed, run.Reason = new(false), "the check's files cannot be written: "+err.Error()
+		return nil
+	}
+	policy := r.Policy
+	policy.Rules, policy.ReadOnly = sandbox.Rules{}, false // those are for what a model asks to do
+	set := tools.New(tools.Config{Dir: dir, Policy: policy})
+	defer set.Close()
+	args, _ := jsonx.Marshal(map[string]any{"command": *c.Expected, "timeout": r.timeout().Seconds()})
+	result, err := set.Bash().Run(ctx, llm.ToolCall{ID: "check", Name: "bash", Arguments: string(args)})
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil {
+		return fmt.Errorf("cannot run the check: %w", err)
+	}
+	if run.Passed = new(!result.IsError); result.IsError {
+		const kept = 2000
+		text := llm.JoinText(result.Content)
+		run.Reason = strings.ToValidUTF8(text[max(0, len(text)-kept):], "")
+	}
+	return nil
+}
