@@ -95,7 +95,7 @@ func TestTerminalRewrapsInTmux(t *testing.T) { // U2
 	t.Parallel()
 	words := numbered("word%d ", 400)
 	r := newRig(t, llmtest.Say(words+"end"))
-	socket, err := os.MkdirTemp("", "tau") // a socket's path must be short
+	socket, err := os.MkdirTemp("", "tau") //nolint:usetesting // a socket's path must be short
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -190,7 +190,7 @@ func TestTerminalSendsNoMistypedCommand(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, llmtest.Say("ok"))
 	r.config("prompts/review.md", "Review $1 with care")
-	c := r.console().enter("/modle").shows(`did you mean "/model"`, "❯ /modle")
+	c := r.console().enter("/mdoel").shows(`did you mean "/model"`, "❯ /mdoel")
 	c.press(keyCtrl('u')).enter("/rview").shows("❯ /review").hides("with care")
 	equal(t, len(r.Requests()), 0)
 	c.enter("a.go").answers("ok")

@@ -201,7 +201,7 @@ func (u *ui) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	for _, f := range u.inbox.take() {
 		f()
 	}
-	if u.quitting {
+	if u.quitting && u.colored && u.asked == 0 { // an answer of the terminal's that is still due would land in the shell
 		return u, tea.Quit
 	}
 	switch _, key := msg.(tea.KeyPressMsg); {
@@ -227,7 +227,7 @@ func (u *ui) fail(err error) {
 // resize stops all drawing until the terminal has said where its cursor has gone.
 func (u *ui) resize() {
 	width, height := u.term.Size()
-	if oldWidth, oldHeight := u.screen.Size(); width == oldWidth && height == oldHeight && u.asked == 0 {
+	if oldWidth, oldHeight := u.screen.Size(); width == oldWidth && height == oldHeight && u.asked == 0 || u.ctx.Err() != nil {
 		return
 	}
 	u.resizes++

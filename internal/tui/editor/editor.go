@@ -22,7 +22,10 @@ const (
 // A fold stands in the text between these two, which cleaned text never has.
 const foldOpen, foldClose = "\x02", "\x03"
 
-const maxUndo = 200
+const (
+	maxUndo     = 200
+	maxUnfolded = 64 << 10
+)
 
 // An Editor holds a draft. The zero Editor is empty.
 type Editor struct {
@@ -62,9 +65,12 @@ func (e *Editor) Start(n int) string { return e.text[:min(n, len(e.text))] }
 // Before returns the text in front of the cursor, with pastes still folded.
 func (e *Editor) Before() string { return e.text[:e.cursor] }
 
-// SetText replaces the draft. That can be undone.
+// SetText replaces the draft. That can be undone. Text too long to edit here shows as a label.
 func (e *Editor) SetText(text string) {
-	e.replace(0, len(e.text), clean(text), "")
+	if text = clean(text); len(text) > maxUnfolded {
+		text = e.fold(text)
+	}
+	e.replace(0, len(e.text), text, "")
 	e.recall = 0
 }
 

@@ -19,7 +19,7 @@ import (
 const maxDepth = 12
 
 var markdownParser = sync.OnceValue(func() parser.Parser {
-	return parser.New(parser.WithExtensions(extension.TableParser, extension.StrikethroughParser, extension.TaskListItemParser))
+	return parser.New(parser.WithExtensions(extension.NewTableParser(), extension.NewStrikethroughParser(), extension.NewTaskListItemParser()))
 })
 
 // Render returns text as rows of at most width cells. Only lines of code are left

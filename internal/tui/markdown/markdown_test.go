@@ -71,10 +71,11 @@ func TestStreamedEqualsWhole(t *testing.T) {
 		"   more\n", "> quote\n", "```\n", "```go\n", " ~~~\n", "x := `a\n", "***\n", "\nHead\n---\n", "| a | b |\n|---|---|\n", "| 1 | 2 |\n", "    indented\n", "\x1b[31mred\n",
 	}
 	for range 2000 {
-		var source string
+		var b strings.Builder
 		for range random.IntN(14) {
-			source += pieces[random.IntN(len(pieces))]
+			b.WriteString(pieces[random.IntN(len(pieces))])
 		}
+		source := b.String()
 		got, _ := streamed(source, th, 24, func() int { return 1 + random.IntN(9) })
 		if want := Render(source, th, 24); text(got) != text(want) {
 			t.Fatalf("%q streamed:\n%s\nwhole:\n%s", source, text(got), text(want))
