@@ -7,39 +7,15 @@
 package main
 
 import (
-	"flag"
 	"fmt"
-	"log"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 
 	"github.com/tau/tau/bench/internal/load"
 )
 
-func main() {
-	installed, _ := exec.LookPath("pi") // it is optional
-	runs := flag.Int("runs", 3, "take the median of so many")
-	tau, pi := flag.String("tau", "", "the tau binary; the default is a new build"), flag.String("pi", installed, "pi's program")
-	flag.Parse()
-	if err := run(*tau, *pi, max(*runs, 1), flag.Args()); err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { load.Main(run) }
 
-func run(tau, pi string, runs int, only []string) error {
-	root, err := os.MkdirTemp("", "tau-bench")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(root)
-	if tau == "" {
-		tau = filepath.Join(root, "tau")
-		if err := load.Build("../cmd/tau", tau); err != nil {
-			return err
-		}
-	}
+func run(tau, pi, root string, runs int, only []string) error {
 	programs, all := []string{tau}, workloads()
 	for _, name := range only {
 		if !slices.ContainsFunc(all, func(w workload) bool { return w.name == name }) {

@@ -10,14 +10,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
 	"strings"
 	"sync"
 	"time"
 
 	tea "charm.land/bubbletea/v2"
 	uv "github.com/charmbracelet/ultraviolet"
-	"github.com/charmbracelet/x/ansi"
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/extension"
@@ -80,14 +78,15 @@ type ui struct {
 	recalled         bool    // the prompts of earlier sessions were asked for
 	keyless          []error // warnings of missing keys, while the session opens
 	resizes, asked   int     // changes of size so far, and those whose answer is due
-	hint             string
 	painted          time.Time
-	lastKey          string
-	lastKeyAt        time.Time
-	submitted        chan struct{} // closed when the latest input is on its way
-	then             tea.Cmd       // for Update to return
-	quitting         bool
-	err              error
+
+	hint      string // see flash
+	lastKey   string
+	lastKeyAt time.Time
+	submitted chan struct{} // closed when the latest input is on its way
+	then      tea.Cmd       // for Update to return
+	quitting  bool
+	err       error
 }
 
 // Run shows the UI until the user quits or ctx ends. It leaves the terminal as it found it.
@@ -147,27 +146,6 @@ func (u *ui) close() (err error) {
 	return err
 }
 
-// watchSignals takes SIGINT over. It comes of a Ctrl+C in the user's editor, which must not end tau.
-func (u *ui) watchSignals(ctx context.Context) error {
-	resized, interrupted := make(chan os.Signal, 1), make(chan os.Signal, 1)
-	screen.NotifyResize(resized)
-	defer signal.Stop(resized)
-	signal.Reset(os.Interrupt)
-	signal.Notify(interrupted, os.Interrupt)
-	defer signal.Stop(interrupted)
-	u.inbox.add(u.resize, burst) // in case the size has changed already
-	for {
-		select {
-		case <-resized:
-			u.post(u.resize)
-		case <-interrupted:
-			u.post(func() { u.interrupt(false) })
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
-
 func (u *ui) Init() tea.Cmd { return nil }
 
 // View is empty, because [ui.draw] draws.
@@ -222,38 +200,6 @@ func (u *ui) quit() { u.quitting = true }
 // fail ends the UI with an error.
 func (u *ui) fail(err error) {
 	u.post(func() { u.err, u.quitting = cmp.Or(u.err, err), true })
-}
-
-// resize stops all drawing until the terminal has said where its cursor has gone.
-func (u *ui) resize() {
-	width, height := u.term.Size()
-	if oldWidth, oldHeight := u.screen.Size(); width == oldWidth && height == oldHeight && u.asked == 0 || u.ctx.Err() != nil {
-		return
-	}
-	u.resizes++
-	u.asked++
-	if _, err := u.config.Out.WriteString(ansi.RequestCursorPositionReport); err != nil {
-		u.fail(err)
-	}
-	latest := u.resizes
-	u.after(5*patience, func() {
-		if u.resizes == latest && u.asked > 0 {
-			u.asked = 1
-			u.resized(-1)
-		}
-	})
-}
-
-// resized takes an answer. Only the one to the latest question counts.
-func (u *ui) resized(cursorRow int) {
-	if u.asked = u.asked - 1; u.asked != 0 {
-		u.asked = max(u.asked, 0)
-		return
-	}
-	width, height := u.term.Size()
-	u.screen.Resize(width, height, cursorRow)
-	u.look.width = width
-	u.redraw(false)
 }
 
 // useTheme uses the system theme for a name that is unknown.

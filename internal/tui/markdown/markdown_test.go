@@ -120,3 +120,19 @@ func BenchmarkStream(b *testing.B) {
 		streamed(source, th, 100, func() int { return 20 })
 	}
 }
+
+func TestAnyMarkupIsDrawnAndLosesNoText(t *testing.T) {
+	random, th := rand.New(rand.NewPCG(9, 10)), dark()
+	pieces := strings.Split("\n,\n,\n, ,  ,\t,- ,1. ,>,#,*,`,```\n,~~~\n,=,-,[,],:,<,>,\\,\r,\xff,好", ",")
+	for range 3000 {
+		var b strings.Builder
+		for range random.IntN(25) {
+			b.WriteString(pieces[random.IntN(len(pieces))])
+		}
+		source := b.String() + "\n\nlast"
+		got, _ := streamed(source, th, 8+random.IntN(20), func() int { return 1 + random.IntN(4) })
+		if strings.Count(strings.Join(strings.Fields(text(got)), ""), "last") != 1 {
+			t.Fatalf("%q gave:\n%s", source, text(got))
+		}
+	}
+}
