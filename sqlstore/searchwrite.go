@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"maps"
+	"math/bits"
 	"slices"
 
 	"github.com/tau/tau/harness/search"
@@ -19,8 +20,9 @@ func (x Index) Update(ctx context.Context, of search.Collection, put []search.So
 		}
 		last[s.ID] = i
 	}
+	c := change{added: map[int]search.Block{}, gone: map[int]search.Block{}}
 	err = x.db.update(ctx, "search "+owner(ctx, of)+" "+of.Name, func(tx *sql.Tx) error {
-		c := change{tx: tx, added: map[int]search.Block{}, gone: map[int]search.Block{}}
+		c.tx = tx
 		if c.collection, err = findCollection(ctx, tx, of); err != nil {
 			return err
 		}
@@ -49,8 +51,15 @@ func (x Index) Update(ctx context.Context, of search.Collection, put []search.So
 		}
 		return c.save(ctx)
 	})
+	// Until it has counted again, PostgreSQL takes a collection that has doubled for a
+	// small one, and scans all of it for each statement.
+	if err == nil && x.db.postgres && c.next >= analyzeFrom && bits.Len(uint(c.next)) > bits.Len(uint(c.before)) {
+		_, _ = exec(ctx, x.db.pool, `ANALYZE (SKIP_LOCKED) tau_sources, tau_entries, tau_postings`) // the update is saved, and this only speeds up the next
+	}
 	return removed, err
 }
+
+const analyzeFrom = 1024
 
 // A change gathers one update, so that each list of postings is written once.
 type change struct {
