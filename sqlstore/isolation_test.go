@@ -114,13 +114,13 @@ func sessionTenancy(of func(access.Principal) session.Store) tenancy {
 			return id, errors.Join(tree.AppendMessage(ctx, llm.User(text)), tree.Close())
 		},
 		read: func(ctx context.Context, id string) string {
-			all := show(store(ctx).List(ctx))
+			all := []any{show(store(ctx).List(ctx))}
 			if _, records, err := store(ctx).Load(ctx, id); err == nil {
 				for record, err := range records {
-					all += show(string(record), err)
+					all = append(all, string(record), err)
 				}
 			}
-			return all
+			return show(all...)
 		},
 		remove: func(ctx context.Context, id string) error { return store(ctx).Delete(ctx, id) },
 	}
@@ -190,13 +190,13 @@ func TestAKnowledgeFileIsFilteredByTenant(t *testing.T) {
 	onBoth(t, func(t *testing.T, db *DB) {
 		file, err := knowledge.ReadFile(path)
 		must(t, err)
-		for name, want := range map[string]string{"a": "word,word alpha,", "7": "word,word beta,", "c": "word,"} {
+		for name, want := range map[string]string{"a": "word,word alpha", "7": "word,word beta", "c": "word"} {
 			hits, err := knowledge.Base{Store: db.Index(), File: file}.Search(tenant(t.Context(), name), "word", 9)
-			var got string
+			var got []string
 			for _, h := range hits {
-				got += h.Snippet + ","
+				got = append(got, h.Snippet)
 			}
-			if err != nil || got != want {
+			if err != nil || strings.Join(got, ",") != want {
 				t.Errorf("%s found %s, %v", name, got, err)
 			}
 		}

@@ -167,6 +167,7 @@ func TestARoleHidesAndRefusesToolsAndTheAuditLogSaysSo(t *testing.T) {
 	got := r.results([]string{"--tools", "write,calculator"}, llmtest.Call("write", `{"path": "private.txt", "content": "x"}`))
 	contains(t, got[0], "permission denied")
 	equal(t, r.tools()+r.read("private.txt"), "calculator")
+	contains(t, r.run("check").stdout, "write (no role grants it)")
 	log := r.read("audit.jsonl")
 	contains(t, log, `"subject":"ann","action":"tool.write","outcome":"denied"`, `"action":"agent.run","outcome":"success"`)
 	lacks(t, log, "private")

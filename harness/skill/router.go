@@ -86,14 +86,13 @@ func (r Router) rank(ctx context.Context, index *search.Index, text string, usab
 
 // choose returns the usable skills that text names, and then those of ranked.
 func choose(usable []resource.Skill, text string, ranked []string) (chosen []string) {
-	left := map[string]bool{}
+	left, named := map[string]bool{}, slices.Clone(ranked)
 	for _, k := range usable {
-		left[k.Name], ranked = true, append(ranked, k.Name)
+		left[k.Name], named = true, append(named, k.Name) // a name such as "it" has no rank
 	}
 	text = strings.ToLower(text)
-	fitting := ranked[:len(ranked)-len(usable)]
-	named := slices.DeleteFunc(slices.Clone(ranked), func(name string) bool { return !left[name] || !mentions(text, strings.ToLower(name)) })
-	for _, name := range append(named, fitting...) {
+	named = slices.DeleteFunc(named, func(name string) bool { return !left[name] || !mentions(text, strings.ToLower(name)) })
+	for _, name := range append(named, ranked...) {
 		if left[name] && len(chosen) < MaxRouted {
 			chosen, left[name] = append(chosen, name), false
 		}

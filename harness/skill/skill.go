@@ -97,9 +97,9 @@ func Check(ctx context.Context, skills []resource.Skill, tools []agent.Tool) err
 // Inject returns a hook that adds skills, as from [Resolve], to the system prompt.
 // A run for which they fail [Check] does not start.
 func Inject(skills []resource.Skill) agent.Hook {
-	var text string
+	var text strings.Builder
 	for _, k := range skills {
-		text += "\n\n" + block(k)
+		text.WriteString("\n\n" + block(k))
 	}
 	return agent.Hook{
 		Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
@@ -109,7 +109,7 @@ func Inject(skills []resource.Skill) agent.Hook {
 			return next(ctx, prompt)
 		},
 		Model: func(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
-			req.System = strings.TrimLeft(req.System+text, "\n")
+			req.System = strings.TrimLeft(req.System+text.String(), "\n")
 			return next(ctx, req)
 		},
 	}

@@ -92,6 +92,14 @@ func (b *build) addAccess(ctx context.Context) error {
 	if v := b.Vars; v.Subject+v.TenantID+v.Role != "" {
 		b.fact("principal", fmt.Sprintf("%s of %s, as %v", owner.Subject, owner.TenantID, owner.Roles), "")
 	}
+	b.onStart(func(context.Context) error {
+		for _, t := range b.s.Tools.Selected() {
+			if !owner.Can(access.Tool(t.Name)) {
+				b.fact("hidden tool", t.Name, "no role grants it")
+			}
+		}
+		return nil
+	})
 	return nil
 }
 
