@@ -233,11 +233,11 @@ type searchArgs struct {
 }
 
 func (v *view) searchTool(summaries map[string]string) agent.Tool {
-	description := "Find more tools. Those found can be called from your next turn on. They come from these MCP servers:"
+	lines := []string{"Find more tools. Those found can be called from your next turn on. They come from these MCP servers:"}
 	for _, name := range slices.Sorted(maps.Keys(summaries)) {
-		description += strings.TrimSuffix("\n- "+name+": "+summaries[name], ": ")
+		lines = append(lines, strings.TrimSuffix("- "+name+": "+summaries[name], ": "))
 	}
-	t := agent.NewTool(SearchTool, description, v.search)
+	t := agent.NewTool(SearchTool, strings.Join(lines, "\n"), v.search)
 	t.Repeatable = true
 	return t
 }

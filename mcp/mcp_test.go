@@ -341,6 +341,23 @@ func TestHeadersGoOnlyToTheServer(t *testing.T) {
 	}
 }
 
+func TestHTTPServerThatDiesInACall(t *testing.T) { // M1
+	t.Parallel()
+	var dying atomic.Bool
+	fake := &mcptest.Fake{Tools: []string{"t"}}
+	r := connect(t, remote(t, "s", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if dying.Swap(false) {
+			w.Header().Set("Content-Type", "text/event-stream")
+			_ = http.NewResponseController(w).Flush()
+			panic(http.ErrAbortHandler)
+		}
+		fake.ServeHTTP(w, r)
+	})))
+	dying.Store(true)
+	has(t, r.call("mcp__s__t", object{"text": "lost"}).Text(), `MCP server "s"`, "!timed out")
+	has(t, r.call("mcp__s__t", object{"text": "hi"}).Text(), "t: hi")
+}
+
 func TestForgottenSessionIsOpenedAgain(t *testing.T) {
 	t.Parallel()
 	var current atomic.Int32

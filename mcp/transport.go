@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -72,11 +73,14 @@ func (t stdio) Read(context.Context) (jsonrpc.Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		if start := bytes.IndexByte(line, '{'); start >= 0 {
-			// The message keeps parts of its line.
-			if m, err := jsonrpc.DecodeMessage(numericID(bytes.Clone(line[start:]))); err == nil {
-				return m, nil
-			}
+		start := bytes.IndexByte(line, '{')
+		if start < 0 {
+			continue
+		}
+		m, err := jsonrpc.DecodeMessage(numericID(bytes.Clone(line[start:]))) // m keeps parts of its line
+		// After other text, an answer follows a print with no line end, and a request is a log of ours.
+		if _, isAnswer := m.(*jsonrpc.Response); err == nil && (isAnswer || len(bytes.TrimSpace(line[:start])) == 0) {
+			return m, nil
 		}
 	}
 }
@@ -156,9 +160,7 @@ func (r remote) RoundTrip(req *http.Request) (*http.Response, error) {
 	unlink := context.AfterFunc(r.life, cancel)
 	release := func() { unlink(); cancel() }
 	req = req.Clone(ctx)
-	for name, values := range r.header {
-		req.Header[name] = values
-	}
+	maps.Copy(req.Header, r.header)
 	resp, err := http.DefaultTransport.RoundTrip(req)
 	if err != nil {
 		release()

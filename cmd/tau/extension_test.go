@@ -105,6 +105,15 @@ func TestFailingGuardRefusesTheCall(t *testing.T) {
 	}
 }
 
+func TestBadToolDoesNotCostALaterGuard(t *testing.T) {
+	r := nodeRig(t)
+	r.config("extensions/x.ts", script(`pi.on("session_start", () => {
+		pi.registerTool({ name: "not legal" });
+		pi.on("tool_call", () => ({ block: true, reason: "guarded" }));
+	})`))
+	equal(t, r.results(nil, shell("echo ran"))[0], "guarded")
+}
+
 func TestGuardWaitsForTheUserAndHoldsForSubagents(t *testing.T) {
 	r := nodeRig(t, llmtest.Call("subagent", `{"task":"do"}`), shell("echo ran > out"), llmtest.Say("child done"), llmtest.Say("done"))
 	r.config("settings.json", `{"extensionTimeoutMs": 1500}`)

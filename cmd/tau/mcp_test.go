@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -69,9 +70,7 @@ func TestMCPCommands(t *testing.T) {
 func TestMCPVariablesNeedBothAllowlists(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	for name, value := range (&mcptest.Fake{Tools: []string{"a", "b", "c"}}).Env() {
-		r.env[name] = value
-	}
+	maps.Copy(r.env, (&mcptest.Fake{Tools: []string{"a", "b", "c"}}).Env())
 	r.env["AGENT_MCP_COMMAND"], r.env["AGENT_MCP_TOOLS"], r.env["AGENT_MCP_SERVER_NAME"] = mcptest.Command(), "a,b", "s"
 	contains(t, r.run("-p", "go").stderr, "AGENT_TOOLS")
 	lacks(t, r.tools(), "mcp__")
@@ -135,6 +134,17 @@ func TestMCPServe(t *testing.T) {
 	_, text = ask(map[string]any{"prompt": "four"})
 	contains(t, text, "true ")
 	equal(t, client.Close(), nil)
+}
+
+func TestMCPServeEndsWhenItsClientLeaves(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, llmtest.Reply{Hang: true})
+	c := r.rpcOf(r.command("mcp", "serve"))
+	fmt.Fprintln(c.stdin, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`)
+	contains(t, c.line(), `"name":"tau"`)
+	fmt.Fprintln(c.stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"prompt","arguments":{"prompt":"go"}}}`)
+	waitFor(t, "the request", func() bool { return len(r.Requests()) > 0 })
+	c.end()
 }
 
 func TestReferenceServers(t *testing.T) {

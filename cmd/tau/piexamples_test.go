@@ -110,7 +110,7 @@ var piExampleUses = map[string]func(*testing.T, *rig, *rpcClient){
 		equal(t, len(r.Requests()), 1)
 		contains(t, r.texts(llm.RoleUser)[0], "Respond briefly in 1-2 sentences: 42 changes?", "tracked | 1 +")
 	},
-	"bookmark session-name entry-renderer message-renderer event-bus model-status": func(t *testing.T, r *rig, c *rpcClient) {
+	"bookmark session-name entry-renderer message-renderer event-bus model-status": func(t *testing.T, _ *rig, c *rpcClient) {
 		c.prompt("go")
 		for _, text := range []string{"/bookmark here", "/session-name Mine", "/session-name", "/status-card card", "/status warn disk", "/emit ho"} {
 			c.typed(text)

@@ -125,16 +125,18 @@ func (p *process) initialize(ctx context.Context, sources []Source) error {
 	return p.blame(err)
 }
 
-func (p *process) register(r *registration) error {
+// register takes all of r that is sound, so that a bad tool does not cost a guard.
+func (p *process) register(r *registration) (faults error) {
 	for _, t := range r.Tools {
-		parameters, err := schema.Adopt(t.Parameters)
-		if err != nil {
-			return fmt.Errorf("tool %q: %w", t.Name, err)
+		tool := agent.Tool{Name: t.Name, Description: t.Description, Sequential: t.Sequential, Run: p.runTool}
+		var err error
+		if tool.Schema, err = schema.Adopt(t.Parameters); err != nil {
+			faults = errors.Join(faults, fmt.Errorf("tool %q: %w", t.Name, err))
+		} else if err = agent.CheckTools([]agent.Tool{tool}); err != nil {
+			faults = errors.Join(faults, err)
+		} else {
+			r.tools = append(r.tools, tool)
 		}
-		r.tools = append(r.tools, agent.Tool{Name: t.Name, Description: t.Description, Schema: parameters, Sequential: t.Sequential, Run: p.runTool})
-	}
-	if err := agent.CheckTools(r.tools); err != nil {
-		return err
 	}
 	for i, c := range r.Commands {
 		r.Commands[i].Run = func(ctx context.Context, _ *extension.Host, args string) error {
@@ -145,11 +147,11 @@ func (p *process) register(r *registration) error {
 	for _, name := range r.Events {
 		// A guard under a mistyped name would guard nothing.
 		if known := eventNames(); !slices.Contains(known, name) {
-			return fmt.Errorf("there is no event %q%s", name, suggest.Hint(name, known))
+			faults = errors.Join(faults, fmt.Errorf("there is no event %q%s", name, suggest.Hint(name, known)))
 		}
 	}
 	p.registered.Store(r)
-	return nil
+	return faults
 }
 
 func (p *process) wants(event string) bool { return slices.Contains(p.registered.Load().Events, event) }

@@ -108,13 +108,13 @@ func (p *process) quick(ctx context.Context, b *binding, f frame) (any, error) {
 		return nil, err
 	case "register":
 		r, err := decode[registration](f)
-		if err == nil {
-			err = p.register(&r)
-		}
-		if err != nil || b == nil {
+		if err != nil {
 			return nil, err
 		}
-		return nil, b.Registered()
+		if err = p.register(&r); b != nil {
+			err = errors.Join(err, b.Registered())
+		}
+		return nil, err
 	}
 	r, err := decode[request](f)
 	switch {

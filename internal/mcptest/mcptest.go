@@ -93,8 +93,8 @@ func (f *Fake) serveStdio() {
 	send := func(message object) {
 		writing.Lock()
 		defer writing.Unlock()
-		if f.Noisy {
-			fmt.Println(`listening on {port} ...` + "\n" + `{"level":"info","msg":"hello"}`)
+		if f.Noisy && message["id"] != nil {
+			fmt.Print(`listening on {port} ...` + "\n" + `{"level":"info","msg":"hello"}` + "\nno line end")
 			fmt.Fprintln(os.Stderr, strings.Repeat("noise ", 20_000))
 		}
 		_ = json.NewEncoder(os.Stdout).Encode(message)

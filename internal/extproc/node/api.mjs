@@ -13,12 +13,12 @@ export function registration() {
   return {
     events: [...events],
     tools: all("tools").map(([name, tool]) => ({
-      name,
+      name: String(name),
       description: [tool.description, ...(tool.promptGuidelines ?? [])].join("\n"),
       parameters: tool.parameters,
       sequential: tool.executionMode === "sequential",
     })),
-    commands: all("commands").map(([name, { description }]) => ({ name, description })),
+    commands: all("commands").map(([name, { description }]) => ({ name: String(name), description: String(description ?? "") })),
     flags: all("flags").map(([name, flag]) => ({ name, description: flag.description, bool: flag.type === "boolean" })),
     providers: Object.fromEntries(all("providers")),
   };
