@@ -270,6 +270,10 @@ func TestManyToolsAreDeclaredOnDemand(t *testing.T) {
 	has(t, r.call("mcp__s__job_950", object{}).Text(), "there is no tool")
 	has(t, r.call("mcp__s__job_7", object{"text": "unsought"}).Text(), "job_7: unsought")
 
+	child := &rig{t: t, model: r.model, agent: agent.New(agent.Config{Model: r.model, Tools: r.agent.Config().Tools})}
+	child.call("tool_search", object{"query": "job_5", "limit": 1})
+	has(t, child.call("mcp__s__job_5", object{"text": "handed on"}).Text(), "job_5: handed on")
+
 	r.agent = agent.New(agent.Config{Model: r.model, Messages: r.agent.Messages(), Hooks: []agent.Hook{r.Hook(mcp.Binding{})}})
 	has(t, fmt.Sprint(r.declared()), "[mcp__s__job_999 tool_search mcp__s__job_412 mcp__s__job_7]")
 }

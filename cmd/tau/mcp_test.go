@@ -106,6 +106,18 @@ func TestMCPLogin(t *testing.T) {
 	lacks(t, results[1], "access_token")
 	r.run("mcp", "logout", "s")
 	equal(t, r.try("mcp", "list").status, 1)
+
+	// In a session, with a browser that cannot reach tau.
+	c := r.rpc()
+	c.send("prompt", "message", "/mcp login s")
+	visit, _ := http.NewRequest(http.MethodGet, strings.TrimPrefix(c.dialog("notify")["message"].(string), "Sign in at "), nil)
+	resp, err := http.DefaultTransport.RoundTrip(visit)
+	if err != nil {
+		t.Fatal(err)
+	}
+	resp.Body.Close()
+	c.reply("input", "value", resp.Header.Get("Location"))
+	c.sees("s: connected, tools: 1")
 }
 
 func TestMCPServe(t *testing.T) {
