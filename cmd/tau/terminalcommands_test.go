@@ -3,7 +3,10 @@
 package main
 
 import (
+	"fmt"
 	"image/color"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -133,4 +136,26 @@ func TestTerminalServesAnExtension(t *testing.T) {
 	c := r.console().shows("a status", "a widget").enter("/ask").shows("Which?").press(keyDown, keyEnter).shows("Sure?", "Think").press(keyEsc)
 	c.shows("Name?").enter("Ada").shows("a start").enter(" and more").answers("re: green,false,Ada,a start and more").hides("a widget")
 	equal(t, c.enter("/bye").status(), 0)
+}
+
+func TestTerminalLlamaChangelogAndDebug(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, parrot())
+	llama := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		if req.Method == http.MethodGet {
+			fmt.Fprint(w, `{"data": [{"id": "small"}, {"id": "large"}]}`)
+		} else {
+			r.ServeHTTP(w, req)
+		}
+	}))
+	defer llama.Close()
+	delete(r.env, "PI_OFFLINE")
+	r.env["LLAMA_BASE_URL"], r.env["LLAMA_API_KEY"] = llama.URL, llmtest.Key
+	c := r.console().enter("/llama").shows("llama.cpp/small").enter("large").shows("large ·").enter("one").answers("re: one")
+	contains(t, string(r.LastExchange().Body), `"large"`)
+
+	c.press("\x1b\x1b").shows("which point").press(keyEsc).hides("which point")
+	c.enter("/changelog").enter("/debug").shows("Wrote")
+	contains(t, c.All(), "This is tau", "Changelog")
+	contains(t, r.read(filepath.Join(r.agentDir, "debug.log")), "80 by 24", "❯ one", `"text":"re: one"`)
 }

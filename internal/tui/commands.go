@@ -2,10 +2,15 @@ package tui
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/tau/tau"
 	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/jsonx"
 	"github.com/tau/tau/resource"
 )
 
@@ -36,12 +41,15 @@ func (u *ui) addCommands() {
 		{"scoped-models", "Choose the models to cycle through", u.scopeModels},
 		{"login", "Save a provider's API key", u.login},
 		{"logout", "Remove a provider's API key", u.logout},
+		{"llama", "Choose a model of the llama.cpp server", u.llama},
 		{"trust", "Decide whether this project's files are read", u.trust},
 		{"reload", "Read keys, themes, skills and extensions again", func(ctx context.Context, _ string) error {
 			u.loadLook()
 			return reloadSession(ctx, u.s.Host, "")
 		}},
 		{"hotkeys", "Show all keys", u.hotkeys},
+		{"changelog", "Show the version, and what has changed", u.changelog},
+		{"debug", "Write the screen and the messages to a file", u.debug},
 		{"quit", "Quit", func(context.Context, string) error { u.post(u.quit); return nil }},
 	} {
 		own = append(own, extension.Command{Name: c.name, Description: c.about, Run: func(ctx context.Context, _ *extension.Host, args string) error {
@@ -88,6 +96,31 @@ func (u *ui) keyRows(wanted func(action string) bool) (rows [][2]string) {
 		}
 	}
 	return rows
+}
+
+func (u *ui) changelog(context.Context, string) error {
+	u.show(newProse("This is tau "+u.config.Version+".\n\n"+tau.Changelog(), false))
+	return nil
+}
+
+func (u *ui) debug(context.Context, string) error {
+	text := fetch(u, func() []byte {
+		width, height := u.screen.Size()
+		return fmt.Appendf(nil, "tau %s, %s, %d by %d cells\n\n%s\n", u.config.Version, os.Getenv("TERM"), width, height, u.screen.Text())
+	})
+	for _, m := range u.s.Messages() {
+		line, err := jsonx.Marshal(m)
+		if err != nil {
+			return err
+		}
+		text = append(append(text, line...), '\n')
+	}
+	path := u.app.File("debug.log")
+	if err := fsx.WriteFile(path, text); err != nil {
+		return err
+	}
+	u.say("Wrote %s. It holds this conversation, so read it before you share it.", path)
+	return nil
 }
 
 func (u *ui) trust(ctx context.Context, _ string) error {

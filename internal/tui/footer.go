@@ -108,7 +108,11 @@ func (f *footer) draw(l *look) []cell.Line {
 	place := join(l.Muted.Span(shorten(fromHome(f.dir), max(width/2, 12))), l.Muted.Span(f.branch), l.Label.Span(f.name))
 	lines := []cell.Line{cell.Spread(place, join(model, level, used, cache, cost, limits), width)}
 	if place.Width()+join(model, level, used, cache, cost, limits).Width()+4 > width {
-		lines = []cell.Line{cell.Spread(place, join(limits), width), cell.Spread(join(model, level), join(used, cache, cost).Cut(width*2/3), width)}
+		figures := join(used, cache, cost)
+		if join(model, level).Width()+figures.Width()+2 > width {
+			figures = join(used, cost)
+		}
+		lines = []cell.Line{cell.Spread(place, join(limits), width), cell.Spread(join(model, level), figures.Cut(width*2/3), width)}
 	}
 	if len(f.statuses) > 0 {
 		var statuses []cell.Span

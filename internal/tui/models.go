@@ -1,6 +1,7 @@
 package tui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,6 +55,22 @@ func (u *ui) chooseModel(ctx context.Context, query string) error {
 			return nil
 		}
 	}
+	return u.pickModel(ctx, entries, query)
+}
+
+func (u *ui) llama(ctx context.Context, query string) error {
+	c, err := u.app.Catalog()
+	if err != nil {
+		return err
+	}
+	entries, err := c.Models(ctx, "llama.cpp")
+	if err != nil || len(entries) == 0 {
+		return cmp.Or(err, errors.New("llama.cpp has no models, or tau is offline and did not ask it"))
+	}
+	return u.pickModel(ctx, entries, query)
+}
+
+func (u *ui) pickModel(ctx context.Context, entries []catalog.Entry, query string) error {
 	items, current := modelItems(entries), indexOfModel(entries, u.s.Model().Info())
 	if current >= 0 {
 		items[current].Marked = true

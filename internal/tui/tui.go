@@ -157,6 +157,10 @@ func (u *ui) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case wake:
 	case tea.KeyPressMsg:
 		key, _ := keys.Parse(msg.Keystroke())
+		if key == "alt+escape" { // which is how most terminals send a quick Esc Esc
+			key = "escape"
+			u.press(keys.Press{Key: key})
+		}
 		u.press(keys.Press{Key: key, Text: msg.Text})
 	case tea.PasteMsg:
 		u.paste(msg.Content)

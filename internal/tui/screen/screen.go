@@ -12,6 +12,7 @@ import (
 	"image"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/charmbracelet/x/ansi"
 
@@ -31,9 +32,14 @@ type Screen struct {
 	shown  bool
 	reach  int // rows from the top of the live part to the lowest that was ever in use
 	// recent has the last finished lines, more than fill the screen.
-	recent []cell.Line
+	recent []finishedLine
 	cut    bool   // there were more
 	buf    []byte // goes out with the next frame
+}
+
+type finishedLine struct {
+	cell.Line
+	rows int // that the terminal has wrapped it to
 }
 
 type row struct {
@@ -48,6 +54,18 @@ func New(out io.Writer, width, height int) *Screen {
 
 // Size returns the columns and rows.
 func (s *Screen) Size() (width, height int) { return s.width, s.height }
+
+// Text returns the last finished lines and the live part, without styles.
+func (s *Screen) Text() string {
+	var b strings.Builder
+	for _, line := range s.recent {
+		b.WriteString(line.String() + "\n")
+	}
+	for _, r := range s.live {
+		b.WriteString(ansi.Strip(string(r.text)) + "\n")
+	}
+	return b.String()
+}
 
 // Send adds control sequences to the next frame.
 func (s *Screen) Send(sequence string) { s.buf = append(s.buf, sequence...) }
@@ -75,9 +93,10 @@ func (s *Screen) Draw(finished, live []cell.Line, cursor *image.Point) error {
 	if len(finished) > 0 {
 		s.eraseFrom(0)
 		for _, line := range finished {
-			s.buf, s.reach = append(line.Append(s.buf), "\r\n"...), s.reach-s.rows(line.Width())
+			rows := s.rows(line.Width())
+			s.buf, s.recent, s.reach = append(line.Append(s.buf), "\r\n"...), append(s.recent, finishedLine{line, rows}), s.reach-rows
 		}
-		if s.recent = append(s.recent, finished...); len(s.recent) > 4*s.height {
+		if len(s.recent) > 4*s.height {
 			s.recent, s.cut = slices.Clone(s.recent[len(s.recent)-2*s.height:]), true
 		}
 	}
@@ -133,11 +152,10 @@ func (s *Screen) rows(width int) int { return max((width+s.width-1)/s.width, 1) 
 // -1 if that is not known. Call [Screen.Retract] next.
 func (s *Screen) Resize(width, height, cursorRow int) {
 	s.width, s.height = width, height
-	if s.Truncates {
+	if !s.Truncates { // all rows are wrapped again, and the cursor has moved with them
 		for i, line := range s.recent {
-			s.recent[i] = line.Cut(width)
+			s.recent[i].rows = s.rows(line.Width())
 		}
-	} else { // the live rows are wrapped again, and the cursor has moved with them
 		y := s.cursor.X / width
 		for i, r := range s.live {
 			if s.reach += s.rows(r.width) - 1; i < s.cursor.Y {
@@ -156,14 +174,16 @@ func (s *Screen) Resize(width, height, cursorRow int) {
 func (s *Screen) Retract() (erased []cell.Line, all bool) {
 	keep := len(s.recent)
 	for ; keep > 0; keep-- {
-		rows := s.rows(s.recent[keep-1].Width())
+		rows := s.recent[keep-1].rows
 		if s.reach+rows > s.height {
 			break
 		}
 		s.cursor.Y, s.reach = s.cursor.Y+rows, s.reach+rows
 	}
-	erased, s.recent = slices.Clone(s.recent[keep:]), s.recent[:keep]
-	s.reach = min(s.reach, s.height)
+	for _, line := range s.recent[keep:] {
+		erased = append(erased, line.Line)
+	}
+	s.recent, s.reach = s.recent[:keep], min(s.reach, s.height)
 	s.eraseFrom(0)
 	return erased, keep == 0 && !s.cut
 }
