@@ -3,8 +3,12 @@ package task
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
+	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 
@@ -28,9 +32,9 @@ func queueName(kind string) string { return "tau." + kind }
 
 // A Queue is the tasks in one database. Its methods are safe for concurrent use.
 type Queue struct {
-	db     *sql.DB
-	pool   *pgxpool.Pool // behind db, on PostgreSQL
-	writer chan struct{} // on SQLite, queues the writers, which would otherwise poll for the file's lock
+	db     *sql.DB       // the caller's, for reading
+	writer *sql.DB       // the queue's own, shared with DBOS
+	pool   *pgxpool.Pool // behind writer, on PostgreSQL
 
 	mu     sync.Mutex
 	client dbos.Context // made when first needed, and never launched
@@ -41,10 +45,27 @@ type Queue struct {
 //	db, err := sqlstore.Open(ctx, "tasks.db") // or a postgres:// URL
 //	queue, err := task.Open(ctx, db.SQL())
 func Open(ctx context.Context, db *sql.DB) (*Queue, error) {
-	if _, ok := db.Driver().(*stdlib.Driver); !ok {
-		return &Queue{db: db, writer: make(chan struct{}, 1)}, nil
+	if _, ok := db.Driver().(*stdlib.Driver); ok {
+		return openPostgres(ctx, db)
 	}
-	// DBOS takes only pgx's own kind of pool.
+	var path string
+	if err := db.QueryRowContext(ctx, `SELECT file FROM pragma_database_list WHERE name = 'main'`).Scan(&path); err != nil {
+		return nil, err
+	}
+	if path == "" {
+		return nil, fmt.Errorf("%w: tasks need a database that lasts, not one in memory: name a file", ErrInvalid)
+	}
+	writer, err := sql.Open("sqlite", "file:///"+strings.TrimPrefix((&url.URL{Path: filepath.ToSlash(path)}).EscapedPath(), "/")+
+		"?_txlock=immediate&_pragma=busy_timeout(60000)&_pragma=foreign_keys(1)&_pragma=synchronous(NORMAL)")
+	if err != nil {
+		return nil, err
+	}
+	writer.SetMaxOpenConns(1) // with more, writers would poll for the file's lock, and empty each other's cache
+	return &Queue{db: db, writer: writer}, nil
+}
+
+// openPostgres connects as db does. DBOS takes only pgx's own kind of pool.
+func openPostgres(ctx context.Context, db *sql.DB) (*Queue, error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -66,7 +87,7 @@ func Open(ctx context.Context, db *sql.DB) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Queue{db: stdlib.OpenDBFromPool(pool), pool: pool}, nil
+	return &Queue{db: db, writer: stdlib.OpenDBFromPool(pool), pool: pool}, nil
 }
 
 // Close frees what the queue holds, but not the database that it was given.
@@ -78,8 +99,8 @@ func (q *Queue) Close() error {
 	if q.client != nil {
 		err = dbos.Shutdown(q.client, stallLimit)
 	}
+	err = errors.Join(err, q.writer.Close())
 	if q.pool != nil {
-		q.db.Close()
 		q.pool.Close()
 	}
 	return err
@@ -89,7 +110,7 @@ func (q *Queue) Close() error {
 func (q *Queue) newEngine(executor string, log *slog.Logger) (dbos.Context, error) {
 	c := dbos.Config{AppName: "tau", ApplicationVersion: formatVersion, ExecutorID: executor, Logger: log, SystemDBPool: q.pool}
 	if q.pool == nil {
-		c.SQLiteSystemDB = q.db
+		c.SQLiteSystemDB = q.writer
 	}
 	return dbos.NewContext(context.Background(), c)
 }
@@ -103,33 +124,18 @@ func (q *Queue) engine() (_ dbos.Context, err error) {
 	return q.client, err
 }
 
-// write calls f in its turn.
-func (q *Queue) write(ctx context.Context, f func() error) error {
-	if q.writer != nil {
-		select {
-		case q.writer <- struct{}{}:
-			defer func() { <-q.writer }()
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return f()
-}
-
 func (q *Queue) transact(ctx context.Context, f func(*sql.Tx, dbos.Context) error) error {
 	engine, err := q.engine()
 	if err != nil {
 		return err
 	}
-	return q.write(ctx, func() error {
-		tx, err := q.db.BeginTx(ctx, nil)
-		if err != nil {
-			return err
-		}
-		defer func() { _ = tx.Rollback() }() // does nothing after a commit
-		if err := f(tx, engine); err != nil {
-			return err
-		}
-		return tx.Commit()
-	})
+	tx, err := q.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = tx.Rollback() }() // does nothing after a commit
+	if err := f(tx, engine); err != nil {
+		return err
+	}
+	return tx.Commit()
 }

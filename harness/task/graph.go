@@ -53,11 +53,9 @@ func (c checkpoints) SaveCheckpoint(_ context.Context, _ string, _ int, data []b
 		return nil // it goes when the task completes, or a crash in between would restart the graph
 	}
 	w, saved := c.worker, false
-	err := w.persist(func() error {
-		return w.write(w.alive, func() (err error) {
-			saved, err = affected(w.db.ExecContext(w.alive, `UPDATE tau_tasks SET checkpoint = $3 WHERE task = $1 AND run = $2`, c.record.key, c.record.run, data))
-			return err
-		})
+	err := w.persist(func() (err error) {
+		saved, err = affected(w.writer.ExecContext(w.alive, `UPDATE tau_tasks SET checkpoint = $3 WHERE task = $1 AND run = $2`, c.record.key, c.record.run, data))
+		return err
 	})
 	if err == nil && !saved {
 		return errLost

@@ -48,8 +48,7 @@ func (w *worker) renew(runs ...*run) error {
 		keys, ids, args = append(keys, fmt.Sprint("$", 2*i+1)), append(ids, fmt.Sprint("$", 2*i+2)), append(args, r.record.key, r.id)
 	}
 	began := time.Now()
-	// This write does not wait its turn, or a long queue of writers could cost the lease.
-	owned, err := collect(ctx, w.db, func(row scanner) (key string, err error) { return key, row.Scan(&key) },
+	owned, err := collect(ctx, w.writer, func(row scanner) (key string, err error) { return key, row.Scan(&key) },
 		`UPDATE tau_tasks SET beat = beat + 1 WHERE status = 'running' AND task IN (`+strings.Join(keys, ",")+
 			`) AND task || '.' || run IN (`+strings.Join(ids, ",")+`) RETURNING task || '.' || run`, args...)
 	if err != nil {

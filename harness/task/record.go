@@ -169,7 +169,7 @@ func (q *Queue) change(ctx context.Context, key string, known *record, f func(*r
 
 func (q *Queue) latest(ctx context.Context, key string, known *record) (*record, error) {
 	if known == nil {
-		return scan(q.db.QueryRowContext(ctx, selectRecord+`task = $1`, key))
+		return scan(q.writer.QueryRowContext(ctx, selectRecord+`task = $1`, key))
 	}
 	r := &record{Task: Task{Payload: known.Payload}, key: key, run: known.run, saved: known.saved}
 	return r, jsonx.Unmarshal(r.saved, r)
@@ -189,7 +189,7 @@ func (q *Queue) commit(ctx context.Context, r *record, enqueue bool, statement s
 			INSERT INTO tau_task_events SELECT task, $%d + n, event FROM written, unnest($%d::bytea[]) WITH ORDINALITY AS e (event, n)`,
 			statement, len(args)+1, len(args)+2)
 		if args, events = append(args, logged, events), nil; !enqueue {
-			return affected(q.db.ExecContext(ctx, statement, args...))
+			return affected(q.writer.ExecContext(ctx, statement, args...))
 		}
 	}
 	err = q.transact(ctx, func(tx *sql.Tx, engine dbos.Context) (err error) {

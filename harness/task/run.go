@@ -148,10 +148,7 @@ func (r *run) save(name string, value any) ([]byte, error) {
 	}
 	r.saving.Lock()
 	defer r.saving.Unlock()
-	if err := r.worker.write(r.worker.alive, func() error {
-		_, err := dbos.RunAsStep(r.flow, func(context.Context) (json.RawMessage, error) { return data, nil }, dbos.WithStepName(name))
-		return err
-	}); err != nil {
+	if _, err := dbos.RunAsStep(r.flow, func(context.Context) (json.RawMessage, error) { return data, nil }, dbos.WithStepName(name)); err != nil {
 		r.cancel(Transient(fmt.Errorf("saving step %s: %w", name, err)))
 		return nil, context.Cause(r.ctx)
 	}
