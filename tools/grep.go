@@ -136,7 +136,7 @@ func (s *scanner) file(ctx context.Context, f io.Reader, name string) ([]hit, er
 			r = widened(wide, s.buf[:n], f)
 			n, err = io.ReadFull(r, s.buf)
 		}
-		atEnd := err == io.EOF || err == io.ErrUnexpectedEOF //nolint:errorlint // ReadFull wraps neither
+		atEnd := err == io.EOF || err == io.ErrUnexpectedEOF
 		if err != nil && !atEnd {
 			return s.hits, err
 		} else if first && isBinary(s.buf[:n]) {

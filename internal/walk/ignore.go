@@ -36,7 +36,7 @@ type rule struct {
 func (r *rules) ignores(path, name string, isDir bool) bool {
 	for ; r != nil; r = r.parent {
 		local := ""
-		for i := len(r.list) - 1; i >= 0; i-- {
+		for i := range slices.Backward(r.list) {
 			rule, subject := &r.list[i], name
 			if rule.dirOnly && !isDir {
 				continue

@@ -57,10 +57,11 @@ func TestIgnoresWhatGitDoes(t *testing.T) {
 	for range 150 {
 		var all []string
 		for _, file := range []string{".git/info/exclude", ".gitignore", "top/.gitignore", "top/a/.gitignore"} {
-			text := []string{"", "\xef\xbb\xbf"}[rng.IntN(2)]
+			parts := []string{[]string{"", "\xef\xbb\xbf"}[rng.IntN(2)]}
 			for range rng.IntN(4) {
-				text += []string{"", "", "!"}[rng.IntN(3)] + patterns[rng.IntN(len(patterns))] + []string{"\n", "\r\n"}[rng.IntN(2)]
+				parts = append(parts, []string{"", "", "!"}[rng.IntN(3)], patterns[rng.IntN(len(patterns))], []string{"\n", "\r\n"}[rng.IntN(2)])
 			}
+			text := strings.Join(parts, "")
 			put(t, root, file, text)
 			all = append(all, text)
 		}

@@ -177,12 +177,7 @@ func (c command) fits(pattern string, guess bool) bool {
 	if guess && slices.Contains(args, unknown) {
 		return true
 	}
-	var letters string
-	for _, arg := range args {
-		if isFlags(arg) {
-			letters += arg[1:]
-		}
-	}
+	letters := strings.Join(slices.DeleteFunc(slices.Clone(args), func(arg string) bool { return !isFlags(arg) }), "")
 	return !slices.ContainsFunc(want[1:], func(w string) bool {
 		if w == "*" || isFlags(w) && strings.Trim(w[1:], letters) == "" {
 			return false

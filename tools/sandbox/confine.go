@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tau/tau/internal/fsx"
@@ -34,6 +35,9 @@ func (b *Box) Confine(cmd *exec.Cmd) (*Confinement, error) {
 		if err := b.useOwnTemp(cmd, p, "TMPDIR", "HOME"); err != nil {
 			return nil, err
 		}
+		// A program that it cannot read must not stand before one that it can.
+		path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !withinAny(p.read, fsx.Real(dir)) })
+		cmd.Env = append(cmd.Env, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
 	}
 	if err := c.apply(cmd, p); err != nil {
 		return nil, err

@@ -68,12 +68,13 @@ func (c *Confinement) apply(cmd *exec.Cmd, p *plan) error {
 	c.files = append(c.files, r.file)
 	for _, dir := range p.read {
 		r.grantAround(dir, slices.Concat(p.hidden, p.beside, []string{"/dev"}), mayRead)
+		if !holdsAny(dir, p.beside) {
+			r.grant(dir, ll.AccessFSReadDir)
+		}
 	}
 	if b.policy.Confined {
 		r.grantAround(b.dir, p.hidden, mayRead)
 		r.grant(b.dir, ll.AccessFSReadDir)
-	} else {
-		r.grant("/", ll.AccessFSReadDir)
 	}
 	var narrowed []string
 	for _, dir := range p.write {

@@ -108,12 +108,12 @@ func TestRandomTurnsUndoToEachEarlierState(t *testing.T) {
 	name := func() string { return []string{"a", "b", "c", "a/a", "a/b", "b/a", "a/a/a"}[rng.IntN(7)] }
 	states := []string{p.tree()}
 	for len(states) < 40 {
-		var script string
+		var script strings.Builder
 		for range 1 + rng.IntN(3) {
 			step := []string{"echo $RANDOM > %[1]s", "mkdir -p %[1]s", "rm -rf %[1]s", "rm %[1]s", "cp %s %s", "mv %s %s", "ln -s %s %s", "cp -RP %s %s", "[ -f %[1]s ] && chmod 600 %[1]s"}
-			script += fmt.Sprintf(step[rng.IntN(len(step))]+" # %[2]s\n", name(), name())
+			fmt.Fprintf(&script, step[rng.IntN(len(step))]+" # %[2]s\n", name(), name())
 		}
-		if p.Call("bash", tt.Args{"command": script}); p.tree() != states[len(states)-1] {
+		if p.Call("bash", tt.Args{"command": script.String()}); p.tree() != states[len(states)-1] {
 			states = append(states, p.tree())
 		}
 		if rng.IntN(4) == 0 {

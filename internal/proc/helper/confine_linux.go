@@ -66,7 +66,7 @@ func do(step, path string) error {
 		return bind(path, path, 0, attrReadOnly)
 	case Hide:
 		err := syscall.Mount("hidden", path, "tmpfs", syscall.MS_RDONLY, "mode=0")
-		if err == syscall.ENOTDIR { //nolint:errorlint // a bare errno
+		if err == syscall.ENOTDIR {
 			return bind("/dev/null", path, attrReadOnly|attrNoDevices, 0)
 		}
 		return err

@@ -1,6 +1,7 @@
 package helper
 
 import (
+	"slices"
 	"strconv"
 	"syscall"
 )
@@ -60,12 +61,7 @@ func marked(pid int, mark string) bool {
 		pause()
 		environ, err = readFile(path)
 	}
-	for _, entry := range split(environ, 0) {
-		if entry == Mark+"="+mark {
-			return true
-		}
-	}
-	return false
+	return slices.Contains(split(environ, 0), Mark+"="+mark)
 }
 
 func processes() (pids []int) {

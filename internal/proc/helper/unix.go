@@ -30,7 +30,7 @@ func reap() {
 	var last, line []byte
 	for buf := make([]byte, 4096); ; {
 		n, err := syscall.Read(0, buf)
-		if err == syscall.EINTR { //nolint:errorlint // a bare errno
+		if err == syscall.EINTR {
 			continue
 		}
 		if n <= 0 {
