@@ -25,9 +25,10 @@ func (a *App) earlierUse(ctx context.Context, id string) ([]llm.Message, error) 
 	var since time.Time // by a worker's clock, as the messages are
 	runs := 0
 	for _, e := range events {
-		if e.Type == "retried" {
+		switch e.Type {
+		case "retried":
 			runs = 0
-		} else if e.Type == "claimed" {
+		case "claimed":
 			if runs++; runs == 1 {
 				since = e.Time.Truncate(time.Millisecond)
 			}
