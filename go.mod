@@ -17,6 +17,7 @@ require (
 	github.com/charmbracelet/x/vt v0.1.1
 	github.com/clipperhouse/displaywidth v0.11.0
 	github.com/coder/acp-go-sdk v0.20.0
+	github.com/coder/websocket v1.8.15
 	github.com/creack/pty v1.1.24
 	github.com/dbos-inc/dbos-transact-golang v1.9.0
 	github.com/evanw/esbuild v0.28.2

@@ -13,6 +13,8 @@ func (p *program) commands() []*cobra.Command {
 		p.acpCommand(),
 		p.traceCommand(),
 		p.sessionsCommand(),
+		p.serveCommand(),
+		p.keysCommand(),
 		p.taskCommand(),
 		p.workerCommand(),
 		p.knowledgeCommand(),

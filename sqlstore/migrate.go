@@ -29,6 +29,8 @@ func schemas() []schema {
 		graphSchema,
 		taskSchema,
 		quotaSchema,
+		leaseSchema,
+		spanSchema,
 		governSchema,
 	}
 }

@@ -57,7 +57,7 @@ func NewFile(path string) *sdk.TracerProvider {
 func (f File) ExportSpans(_ context.Context, spans []sdk.ReadOnlySpan) error {
 	var lines []byte
 	for _, s := range spans {
-		line, err := jsonx.Marshal(convert(s))
+		line, err := jsonx.Marshal(Convert(s))
 		if err != nil {
 			return err
 		}
@@ -105,7 +105,8 @@ func (f File) rotate() error {
 	return os.Rename(path, path+".1")
 }
 
-func convert(s sdk.ReadOnlySpan) Span {
+// Convert returns s as a line of a trace file has it.
+func Convert(s sdk.ReadOnlySpan) Span {
 	span := Span{
 		TraceID: s.SpanContext().TraceID().String(), SpanID: s.SpanContext().SpanID().String(),
 		Name: s.Name(), Kind: strings.ToUpper(s.SpanKind().String()),

@@ -79,6 +79,9 @@ func traceModel(ctx context.Context, req llm.Request, next llm.Func) (llm.Messag
 	reply, err := next(ctx, req)
 	u := reply.Usage
 	span.SetAttributes(keyInput.Int(u.Input), keyOutput.Int(u.Output), keyCacheRead.Int(u.CacheRead), keyCacheWrite.Int(u.CacheWrite))
+	if u.Cost.Total > 0 {
+		span.SetAttributes(attribute.Float64("agent.usage.cost", u.Cost.Total))
+	}
 	if err == nil {
 		r.turns.Add(1)
 		span.SetAttributes(keyProvider.String(reply.Provider), keyAnswerer.String(reply.Model),

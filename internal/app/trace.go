@@ -17,12 +17,14 @@ import (
 	"github.com/tau/tau/harness/access"
 	"github.com/tau/tau/harness/trace"
 	"github.com/tau/tau/llm"
+	"github.com/tau/tau/server"
+	"github.com/tau/tau/sqlstore"
 )
 
 // TenantAttribute is on the span of each run, so that a tenant can be shown only its own traces.
 const TenantAttribute = "agent.tenant.id"
 
-func (b *build) addTracing(context.Context) error {
+func (b *build) addTracing(ctx context.Context) error {
 	otlp, err := trace.OTLPFromEnv(b.Env.Get)
 	if err != nil {
 		b.Warn(fmt.Errorf("%w; no spans are sent", err)) // the variables may be meant for another program
@@ -32,10 +34,17 @@ func (b *build) addTracing(context.Context) error {
 		u, _ := url.Parse(otlp.URL)
 		b.fact("OTLP", u.Host, "OTEL_EXPORTER_OTLP_*")
 	}
-	if otlp == nil && b.Vars.TraceFile == "" || b.s.Front.Mode == Check {
+	mode := b.s.Front.Mode
+	if otlp == nil && b.Vars.TraceFile == "" && mode != Server || mode == Check {
 		return nil
 	}
-	provider, err := b.tracer.get(func() (oteltrace.TracerProvider, error) { return b.newTracer(otlp), nil })
+	var served *sqlstore.DB
+	if mode == Server {
+		if served, err = b.Database(ctx); err != nil {
+			return err
+		}
+	}
+	provider, err := b.tracer.get(func() (oteltrace.TracerProvider, error) { return b.newTracer(otlp, served), nil })
 	b.guard(trace.Hook(provider), agent.Hook{Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
 		oteltrace.SpanFromContext(ctx).SetAttributes(attribute.String(TenantAttribute, access.Tenant(ctx)), attribute.String("gen_ai.conversation.id", b.s.ID()))
 		return next(ctx, prompt)
@@ -43,7 +52,8 @@ func (b *build) addTracing(context.Context) error {
 	return err
 }
 
-func (a *App) newTracer(otlp *trace.OTLP) *sdk.TracerProvider {
+// newTracer sends spans to the trace file, to otlp, and to a server's database. Each is optional.
+func (a *App) newTracer(otlp *trace.OTLP, served *sqlstore.DB) *sdk.TracerProvider {
 	named, _ := resource.Environment().Set().Value("service.name")
 	name := cmp.Or(a.Env.Get("OTEL_SERVICE_NAME"), named.AsString(), "tau")
 	// The provider adds OTEL_RESOURCE_ATTRIBUTES by itself.
@@ -53,6 +63,9 @@ func (a *App) newTracer(otlp *trace.OTLP) *sdk.TracerProvider {
 	}
 	if otlp != nil {
 		options = append(options, sdk.WithBatcher(&warning{SpanExporter: otlp, app: a}))
+	}
+	if served != nil {
+		options = append(options, sdk.WithSpanProcessor(server.Recorder(served)))
 	}
 	provider := sdk.NewTracerProvider(options...)
 	a.onClose(func() error {

@@ -89,11 +89,33 @@ func (c *Conn) prompt(ctx context.Context, r *request) (any, error) {
 	if !send {
 		return disposition("handled"), err
 	}
+	if enqueue == nil && c.s.Busy() {
+		return nil, errBusy
+	}
+	var data any
+	if failed := c.keep(m, r.Behavior == "followUp", func() { data, err = c.begin(r, m, enqueue) }); failed != nil {
+		return nil, failed
+	}
+	return data, err
+}
+
+var errBusy = errors.New(`the agent is busy: wait for agent_settled, or set streamingBehavior to "steer" or "followUp"`)
+
+func (c *Conn) keep(m llm.Message, followUp bool, deliver func()) error {
+	if c.config.Keep != nil {
+		return c.config.Keep(m, followUp, deliver)
+	}
+	deliver()
+	return nil
+}
+
+// begin starts a run for m or, if the agent is busy, gives m to enqueue.
+func (c *Conn) begin(r *request, m llm.Message, enqueue func(llm.Message) bool) (any, error) {
 	run, err := c.s.Begin(c.runs, m)
 	switch {
 	case err == nil:
 	case enqueue == nil:
-		return nil, errors.New(`the agent is busy: wait for agent_settled, or set streamingBehavior to "steer" or "followUp"`)
+		return nil, errBusy
 	case enqueue(m):
 		return disposition("queued"), nil
 	default: // it has just settled, and left the message waiting
@@ -125,8 +147,7 @@ func (c *Conn) queue(ctx context.Context, r *request) (any, error) {
 	if !send {
 		return disposition("handled"), err
 	}
-	enqueue(m)
-	return disposition("queued"), nil
+	return disposition("queued"), c.keep(m, r.Type == "follow_up", func() { enqueue(m) })
 }
 
 func (c *Conn) abort(ctx context.Context, _ *request) (any, error) { return nil, c.stop(ctx) }

@@ -20,6 +20,7 @@ import (
 	"github.com/tau/tau/internal/jsonl"
 	"github.com/tau/tau/internal/jsonx"
 	"github.com/tau/tau/internal/suggest"
+	"github.com/tau/tau/llm"
 	"github.com/tau/tau/session"
 )
 
@@ -36,6 +37,8 @@ type Config struct {
 	// Runs, if set, is the context of the runs that prompts start, which then
 	// outlive the connection. Otherwise they are aborted when it ends.
 	Runs context.Context
+	// Keep, if set, saves a prompt or queued message before it is acknowledged, and then calls deliver.
+	Keep func(m llm.Message, followUp bool, deliver func()) error
 }
 
 // Local reports whether a command reaches beyond its session: to files by their

@@ -1,0 +1,298 @@
+openapi: 3.1.0
+info:
+  title: tau
+  version: "1"
+  description: Each operation names the permission that it needs in x-permission. What is another tenant's is 404.
+servers: [{url: ..}]
+security: [{bearer: []}]
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+  parameters:
+    id: &id {name: id, in: path, required: true, schema: {type: string}}
+    version: &version {name: version, in: path, required: true, schema: {type: integer, minimum: 1}}
+    limit: &limit {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+    offset: &offset {name: offset, in: query, schema: {type: integer, minimum: 0}}
+  schemas:
+    Error: &error
+      type: object
+      properties: {status: {type: integer}, type: &text {type: string}, message: *text}
+    Prompt: &prompt
+      type: object
+      properties: {message: *text, uploadIds: &texts {type: array, items: *text}}
+    Result: &result
+      type: object
+      properties:
+        text: *text
+        stopReason: {enum: [stop, length, toolUse, aborted]}
+        usage:
+          type: object
+          properties: {input: &number {type: integer}, output: *number, cacheRead: *number, cacheWrite: *number, totalTokens: *number, cost: &object {type: object}}
+    Upload: &upload
+      type: object
+      properties: {id: *text, name: *text, mimeType: *text, size: *number, sha256: *text, createdAt: &time {type: string, format: date-time}, expiresAt: *time}
+    Approval: &approval
+      type: object
+      properties: {id: *text, sessionId: *text, taskId: *text, subject: *text, request: *object}
+    Task: &task
+      type: object
+      properties:
+        id: *text
+        prompt: *text
+        subject: *text
+        status: &status {enum: [pending, running, waiting, completed, failed, cancelled]}
+        result: *object
+        error: *text
+        approvals: &approvals {type: array, items: *approval}
+        createdAt: *time
+        updatedAt: *time
+        events: &objects {type: array, items: *object}
+        messages: *objects
+  requestBodies:
+    Prompt: &promptBody {required: true, content: {application/json: {schema: *prompt}}}
+    Note: &noteBody {content: {application/json: {schema: {type: object, properties: {note: *text}}}}}
+  responses:
+    Error: &failed {description: The cause, content: {application/json: {schema: {type: object, properties: {error: *error}}}}}
+    Done: &done {description: Done, content: {application/json: {schema: *object}}}
+    Task: &taskReply {description: The task, content: {application/json: {schema: *task}}}
+    Version: &versionReply {description: The version, content: {application/json: {schema: *object}}}
+    Queued: &queued
+      description: Saved. If the session is not busy, the message waits for the next prompt.
+      content: {application/json: {schema: {type: object, properties: {disposition: {enum: [queued, handled]}, busy: {type: boolean}}}}}
+paths:
+  /api/health:
+    get: {summary: Whether the server takes work, x-permission: none, security: [], responses: {"200": *done, default: *failed}}
+  /api/openapi.json:
+    get: {summary: This document, x-permission: none, security: [], responses: {"200": *done}}
+  /api/me:
+    get:
+      summary: The caller
+      x-permission: key
+      responses:
+        "200": {description: The principal, content: {application/json: {schema: {type: object, properties: {subject: *text, tenantId: *text, roles: *texts}}}}}
+        default: *failed
+  /api/sessions:
+    post:
+      summary: Create a session, unless the caller has one of that id
+      x-permission: chat:run
+      requestBody: {content: {application/json: {schema: &named {type: object, properties: {id: *text}}}}}
+      responses: {"201": {description: Its id, content: {application/json: {schema: *named}}}, default: *failed}
+    get:
+      summary: The caller's sessions, the latest first
+      x-permission: chat:run
+      parameters: [*limit, *offset]
+      responses:
+        "200":
+          description: The sessions
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  sessions: {type: array, items: {type: object, properties: {id: *text, name: *text, first: *text, messages: *number, createdAt: *time, updatedAt: *time}}}
+        default: *failed
+  /api/sessions/{id}:
+    parameters: [*id]
+    get:
+      summary: Its entries and state, and the event after which a stream carries them on
+      x-permission: chat:run
+      responses:
+        "200":
+          description: The session
+          content:
+            application/json:
+              schema:
+                type: object
+                properties:
+                  id: *text
+                  name: *text
+                  createdAt: *time
+                  entries: *objects
+                  lastEventId: *text
+                  state: {type: object, properties: {isStreaming: {type: boolean}, elsewhere: {type: boolean}, queued: *object, approvals: *approvals}}
+        default: *failed
+    patch:
+      summary: Name it
+      x-permission: chat:run
+      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {name: {type: string, maxLength: 200}}}}}}
+      responses: {"200": *done, default: *failed}
+    delete: {summary: Delete it, x-permission: "session:reset", responses: {"200": *done, default: *failed}}
+  /api/sessions/{id}/prompt:
+    parameters: [*id]
+    post:
+      summary: Run a prompt. A disconnect aborts a plain request, but not a stream. 409 if the session is busy.
+      x-permission: chat:run
+      requestBody: *promptBody
+      responses:
+        "200":
+          description: The answer or, if the request accepts text/event-stream, the events up to agent_settled
+          content: {application/json: {schema: *result}, text/event-stream: {schema: *text}}
+        default: *failed
+  /api/sessions/{id}/steer:
+    parameters: [*id]
+    post: {summary: Queue a message for the model's next turn, x-permission: "chat:run", requestBody: *promptBody, responses: {"200": *queued, default: *failed}}
+  /api/sessions/{id}/follow-up:
+    parameters: [*id]
+    post: {summary: Queue a message for when the model has answered, x-permission: "chat:run", requestBody: *promptBody, responses: {"200": *queued, default: *failed}}
+  /api/sessions/{id}/abort:
+    parameters: [*id]
+    post: {summary: Stop the run and wait for its end, x-permission: "chat:run", responses: {"200": *done, default: *failed}}
+  /api/sessions/{id}/events:
+    parameters: [*id]
+    get:
+      summary: Follow its events. 410 if those after Last-Event-ID are no longer kept.
+      x-permission: chat:run
+      parameters: [{name: Last-Event-ID, in: header, schema: *text}]
+      responses: {"200": {description: Events, content: {text/event-stream: {schema: *text}}}, default: *failed}
+  /api/sessions/{id}/ws:
+    parameters: [*id]
+    get:
+      summary: Speak the RPC protocol. A browser gives the subprotocols tau and bearer.KEY.
+      x-permission: chat:run
+      responses: {"101": {description: A WebSocket}, default: *failed}
+  /api/uploads:
+    post:
+      summary: Store text, Markdown, JSON, PNG, JPEG or WebP of up to 2 MiB
+      x-permission: upload:write
+      requestBody: {required: true, content: {multipart/form-data: {schema: {type: object, properties: {file: {type: string, format: binary}}}}}}
+      responses: {"201": {description: The upload, content: {application/json: {schema: *upload}}}, default: *failed}
+    get:
+      summary: The tenant's uploads
+      x-permission: upload:read
+      parameters: [*limit, *offset]
+      responses:
+        "200": {description: The uploads, content: {application/json: {schema: {type: object, properties: {uploads: {type: array, items: *upload}}}}}}
+        default: *failed
+  /api/uploads/{id}:
+    parameters: [*id]
+    get: {summary: Download it, x-permission: "upload:read", responses: {"200": {description: Its bytes}, default: *failed}}
+    delete: {summary: Delete it, x-permission: "upload:write", responses: {"200": *done, default: *failed}}
+  /api/tasks:
+    post:
+      summary: Queue a prompt that outlives the server. The same id and work give the same task.
+      x-permission: chat:run
+      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {id: *text, message: *text, uploadIds: *texts}}}}}
+      responses: {"202": *taskReply, default: *failed}
+    get:
+      summary: The caller's tasks, or for an admin the tenant's
+      x-permission: chat:run
+      parameters: [*limit, *offset, {name: status, in: query, schema: *status}]
+      responses:
+        "200": {description: The tasks, content: {application/json: {schema: {type: object, properties: {tasks: {type: array, items: *task}}}}}}
+        default: *failed
+  /api/tasks/{id}:
+    parameters: [*id]
+    get: {summary: A task with its log and messages, x-permission: "chat:run", responses: {"200": *taskReply, default: *failed}}
+  /api/tasks/{id}/cancel:
+    parameters: [*id]
+    post: {summary: Cancel it, x-permission: "chat:run", responses: {"200": *taskReply, default: *failed}}
+  /api/tasks/{id}/retry:
+    parameters: [*id]
+    post: {summary: Run a failed or cancelled task again, x-permission: "chat:run", responses: {"200": *taskReply, default: *failed}}
+  /api/approvals:
+    get:
+      summary: The tool calls that wait for the caller's word
+      x-permission: chat:run
+      responses:
+        "200": {description: The approvals, content: {application/json: {schema: {type: object, properties: {approvals: *approvals}}}}}
+        default: *failed
+  /api/approvals/{id}:
+    parameters: [*id]
+    post:
+      summary: Allow or deny the call
+      x-permission: chat:run
+      requestBody: {required: true, content: {application/json: {schema: {type: object, required: [approve], properties: {approve: {type: boolean}, reason: *text}}}}}
+      responses: {"200": *done, default: *failed}
+  /api/traces:
+    get:
+      summary: The caller's latest traces, or for an admin the tenant's
+      x-permission: chat:run
+      parameters: [*limit]
+      responses:
+        "200":
+          description: The traces
+          content:
+            application/json:
+              schema: {type: object, properties: {traces: {type: array, items: {type: object, properties: {id: *text, subject: *text, tokens: *number, cost: {type: number}, root: *object}}}}}
+        default: *failed
+  /api/traces/{id}:
+    parameters: [*id]
+    get:
+      summary: Its spans
+      x-permission: chat:run
+      responses:
+        "200": {description: The trace, content: {application/json: {schema: {type: object, properties: {id: *text, spans: *objects}}}}}
+        default: *failed
+  /api/audit:
+    get:
+      summary: The tenant's latest audit events
+      x-permission: audit:read
+      parameters: [*limit]
+      responses:
+        "200": {description: The events, content: {application/json: {schema: {type: object, properties: {events: *objects}}}}}
+        default: *failed
+  /api/releases:
+    get:
+      summary: The tenant's artifacts
+      x-permission: resource:proposal
+      responses:
+        "200": {description: The artifacts, content: {application/json: {schema: {type: object, properties: {artifacts: *objects}}}}}
+        default: *failed
+    post:
+      summary: Create an artifact
+      x-permission: resource:proposal
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, properties: {artifactId: *text, kind: {enum: [prompt, skill, toolDescription, routingPolicy]}}}}}
+      responses: {"201": *versionReply, default: *failed}
+  /api/releases/{id}:
+    parameters: [*id]
+    get:
+      summary: Its versions
+      x-permission: resource:proposal
+      responses:
+        "200": {description: The versions, content: {application/json: {schema: {type: object, properties: {versions: *objects}}}}}
+        default: *failed
+  /api/releases/{id}/versions:
+    parameters: [*id]
+    post:
+      summary: Propose a version
+      x-permission: resource:proposal
+      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {content: *text, rationale: *text, traceIds: *texts}}}}}
+      responses: {"201": *versionReply, default: *failed}
+  /api/releases/{id}/versions/{version}:
+    parameters: [*id, *version]
+    get: {summary: A version with its diff, x-permission: "resource:proposal", responses: {"200": *versionReply, default: *failed}}
+  /api/releases/{id}/versions/{version}/evaluate:
+    parameters: [*id, *version]
+    post:
+      summary: Hold it to the gate, on the recordings in a dataset of JSON lines
+      x-permission: resource:proposal
+      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {dataset: *text}}}}}
+      responses: {"200": {description: The report, content: {application/json: {schema: *object}}}, default: *failed}
+  /api/releases/{id}/versions/{version}/approve:
+    parameters: [*id, *version]
+    post: {summary: Approve another's proposal, x-permission: "proposal:decide", requestBody: *noteBody, responses: {"200": *versionReply, default: *failed}}
+  /api/releases/{id}/versions/{version}/reject:
+    parameters: [*id, *version]
+    post: {summary: Reject it, x-permission: "proposal:decide", requestBody: *noteBody, responses: {"200": *versionReply, default: *failed}}
+  /api/releases/{id}/versions/{version}/publish:
+    parameters: [*id, *version]
+    post: {summary: Make an approved version active, x-permission: "proposal:decide", responses: {"200": *versionReply, default: *failed}}
+  /api/releases/{id}/versions/{version}/restore:
+    parameters: [*id, *version]
+    post: {summary: Roll back to it, x-permission: "proposal:decide", requestBody: *noteBody, responses: {"200": *versionReply, default: *failed}}
+  /metrics:
+    get: {summary: The tenant's metrics for Prometheus, x-permission: "tenant:oversee", responses: {"200": {description: Metrics as text}, default: *failed}}
+  /v1/chat/completions:
+    post:
+      summary: Run the agent on a conversation in OpenAI's format. Nothing of it is stored.
+      x-permission: chat:run
+      requestBody:
+        required: true
+        content: {application/json: {schema: {type: object, required: [messages], properties: {model: *text, messages: *objects, stream: {type: boolean}}}}}
+      responses:
+        "200": {description: A completion or its chunks, content: {application/json: {schema: *object}, text/event-stream: {schema: *text}}}
+        default: *failed
+  /v1/models:
+    get: {summary: The one model in OpenAI's format, x-permission: "chat:run", responses: {"200": *done, default: *failed}}

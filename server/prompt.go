@@ -1,0 +1,231 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/llm"
+)
+
+type promptBody struct {
+	Message   string   `json:"message"`
+	UploadIDs []string `json:"uploadIds"`
+}
+
+// read returns the prompt, with its uploads in the form that model takes.
+func (b promptBody) read(c *call, model llm.Info) (p extension.Prompt, err error) {
+	if p.Text = b.Message; len(b.UploadIDs) == 0 {
+		if strings.TrimSpace(b.Message) == "" {
+			err = invalid(`"message" is missing or blank: send {"message": "…"}`)
+		}
+		return p, err
+	}
+	for _, id := range b.UploadIDs {
+		if !plain(id) {
+			return p, invalid(`"uploadIds" has an id that no upload can have`)
+		}
+	}
+	if err = access.Check(c.ctx(), access.UploadRead); err == nil {
+		p.Images, err = c.server.uploads().Parts(c.ctx(), model, b.UploadIDs...)
+	}
+	return p, err
+}
+
+// input returns the message for a body, unless the host has dealt with it.
+func (s *Server) input(c *call, in *Session, body promptBody, queue string) (m llm.Message, send bool, err error) {
+	p, err := body.read(c, in.Model().Info())
+	if err != nil {
+		return m, false, err
+	} else if in.Input == nil {
+		return in.Message(p.Text, p.Images...), true, nil
+	}
+	if in.Busy() {
+		p.Queue = queue
+	}
+	if m, send, err = in.Input(s.detach(c.ctx()), p); err != nil && statusOf(err) == http.StatusInternalServerError {
+		err = invalid("%s", err) // such as an unknown command
+	}
+	return m, send && err == nil, err
+}
+
+// A result is the outcome of a prompt: the answer to a plain request, and an event too.
+type result struct {
+	Text       string         `json:"text"`
+	Usage      llm.Usage      `json:"usage"`
+	StopReason llm.StopReason `json:"stopReason"`
+	Error      *problem       `json:"error,omitzero"`
+
+	err error
+}
+
+func (result) Type() string { return "prompt_result" }
+
+func (s *Server) resultOf(r agent.Result, err error) result {
+	out := result{Text: r.Text, Usage: r.Usage, StopReason: r.StopReason}
+	if errors.Is(err, context.Canceled) {
+		out.StopReason = llm.StopAborted
+	} else if err != nil {
+		out.StopReason, out.Error, out.err = llm.StopError, s.explain(err), err
+	}
+	return out
+}
+
+// failure returns the error to answer with, if any. Whatever explain would log, it has logged.
+func (r result) failure(c *call) error {
+	if r.err == nil {
+		return nil
+	}
+	c.w.Header().Set("X-Should-Retry", "false") // OpenAI's clients would run the tools again
+	return errors.Join(r.Error, r.err)
+}
+
+func (s *Server) prompt(c *call, sl *slot) error {
+	var body promptBody
+	if err := c.decode(&body); err != nil {
+		return err
+	}
+	claimed, release, err := sl.claim(c)
+	if err != nil {
+		return err
+	}
+	from, err := sl.beginPrompt(claimed)
+	if err != nil {
+		release()
+		return err
+	}
+	streamed := strings.Contains(c.r.Header.Get("Accept"), "text/event-stream")
+	ctx, cancel := context.WithCancel(s.detach(c.ctx()))
+	run := func() (agent.Result, error) {
+		return agent.Result{StopReason: llm.StopDone}, claimed.Wait(context.Background())
+	} // a command may have begun one
+	m, send, err := s.input(c, claimed, body, "")
+	if send {
+		run, err = claimed.Begin(ctx, m)
+	}
+	if err != nil {
+		cancel()
+		release()
+		sl.state.Lock()
+		sl.prompting = false
+		sl.state.Unlock()
+		return err
+	}
+
+	done := make(chan result, 1)
+	finish := func() {
+		defer cancel()
+		r := s.resultOf(run())
+		if err := c.record(r.err); err != nil {
+			r = s.resultOf(agent.Result{}, err)
+		}
+		end := settled{Aborted: r.StopReason == llm.StopAborted}
+		if r.Error != nil {
+			end.Error = r.Error.Message
+		}
+		sl.endPrompt(claimed, release, r, end)
+		done <- r
+	}
+	if !streamed {
+		defer context.AfterFunc(c.ctx(), cancel)()
+		finish()
+		r := <-done
+		if err := r.failure(c); err != nil {
+			return err
+		}
+		return c.json(http.StatusOK, r)
+	}
+	go finish() // Shutdown waits for its claim
+	if !awaitSaved(sl.journal, from) {
+		if err := (<-done).failure(c); err != nil {
+			return err
+		}
+	}
+	c.streamEvents(sl.journal, from, func(e agent.Event) bool { _, last := e.(settled); return last })
+	return nil
+}
+
+// beginPrompt returns the position of the first event that a new prompt will give.
+func (sl *slot) beginPrompt(s *Session) (int, error) {
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	if sl.prompting || sl.running || s.Busy() {
+		return 0, agent.ErrBusy
+	}
+	sl.prompting = true
+	return sl.journal.add(), nil
+}
+
+// endPrompt lets go of the session before it tells of the end, so that a client's next prompt is never refused.
+func (sl *slot) endPrompt(s *Session, release func(), r result, end settled) {
+	sl.server.mu.Lock()
+	sl.server.claims.Add(1) // safe, as the claim still counts; the last events must precede the end of streams
+	sl.server.mu.Unlock()
+	defer sl.server.claims.Done()
+	release()
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	sl.settle(s, r, end)
+}
+
+// awaitSaved waits until a run has saved its prompt, and so may be acknowledged. It is false if the run ended first.
+func awaitSaved(j *journal, position int) bool {
+	for {
+		events, more, err := j.read(position)
+		if err != nil {
+			return true // the stream will say so
+		}
+		for _, event := range events {
+			switch e := event.(type) {
+			case agent.MessageEnd:
+				if e.Message.Role != llm.RoleToolResult { // those close the calls that a crash left open
+					return true
+				}
+			case result:
+				return false
+			}
+		}
+		if position += len(events); len(events) == 0 {
+			<-more
+		}
+	}
+}
+
+func (s *Server) abort(c *call, sl *slot) error {
+	if err := sl.here(c.ctx()); err != nil {
+		return err
+	}
+	for {
+		sl.state.Lock()
+		claimed, busy, position := sl.claimed, sl.prompting || sl.running, sl.journal.add()
+		sl.state.Unlock()
+		if claimed != nil {
+			claimed.Abort()
+		}
+		if !busy {
+			return c.json(http.StatusOK, object{})
+		}
+		if events, more, _ := sl.journal.read(position); len(events) == 0 {
+			select {
+			case <-more:
+			case <-time.After(50 * time.Millisecond): // a prompt that is refused adds no event
+			case <-c.ctx().Done():
+				return c.ctx().Err()
+			}
+		}
+		if sl.settledAfter(position) {
+			return c.json(http.StatusOK, object{})
+		}
+	}
+}
+
+func (sl *slot) settledAfter(position int) bool {
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	return sl.settled[0] > position
+}

@@ -1,0 +1,369 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tau/tau/agent"
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/session"
+	"github.com/tau/tau/sqlstore"
+)
+
+type slotKey struct{ tenant, subject, id string }
+
+// A slot is this replica's part of one stored session. It is cheap: the session
+// itself is loaded only when a request claims it, in order to change it.
+type slot struct {
+	slotKey
+	server  *Server
+	owner   *tenant
+	store   sqlstore.Sessions
+	journal *journal
+
+	// Under server.mu.
+	users int
+	used  time.Time
+
+	// mu is held while the session is leased, loaded or let go, which may be slow.
+	mu      sync.Mutex
+	claims  int
+	session *Session      // nil until claimed
+	roles   []access.Role // those that it was loaded for
+	current sqlstore.Lease
+	endWork func()
+	deleted bool
+
+	queue sync.Mutex
+	kept  bool // the history may name queued messages
+
+	// state guards the rest, and is never held for long.
+	state     sync.Mutex
+	claimed   *Session // set while claims > 0
+	leased    int64    // the session's number, likewise
+	prompting bool     // a prompt of the HTTP API is at work, and will announce its own end
+	running   bool
+	saved     mark
+	settled   [2]int // the position after the last run: now, and at the last sweep
+	approvals []*approval
+	sockets   []*socket
+}
+
+// A mark is a point at which history and journal agree: the entries up to leaf
+// and the events from position on give the whole conversation, with nothing twice.
+type mark struct {
+	leaf     string
+	position int
+}
+
+func (sl *slot) mark() mark {
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	return sl.saved
+}
+
+// inSlot gives a handler the slot of the caller's session. Nobody can name another's.
+func (s *Server) inSlot(handle func(*call, *slot) error) func(*call) error {
+	return func(c *call) error {
+		key, store := slotKey{c.who.TenantID, c.who.Subject, c.id}, s.config.DB.Sessions(c.who)
+		s.mu.Lock()
+		sl := s.slots[key]
+		if sl == nil {
+			sl = &slot{slotKey: key, server: s, owner: c.tenant, store: store, journal: newJournal()}
+			s.slots[key] = sl
+		}
+		sl.users++
+		s.mu.Unlock()
+		err := handle(c, sl)
+		sl.leave()
+		if errors.Is(err, session.ErrNotFound) {
+			s.evict(sl, 0)
+		}
+		return err
+	}
+}
+
+func (sl *slot) leave() {
+	sl.server.mu.Lock()
+	defer sl.server.mu.Unlock()
+	sl.users--
+	sl.used = time.Now()
+}
+
+// evict takes a slot out of memory, if nobody has used it for idle.
+func (s *Server) evict(sl *slot, idle time.Duration) {
+	s.mu.Lock()
+	unused := sl.users == 0 && time.Since(sl.used) >= idle && s.slots[sl.slotKey] == sl
+	if unused {
+		delete(s.slots, sl.slotKey)
+	}
+	s.mu.Unlock()
+	if unused {
+		sl.mu.Lock()
+		defer sl.mu.Unlock()
+		s.report("cannot close a session", sl.unload())
+	}
+}
+
+func (s *Server) report(what string, err error) {
+	if err != nil {
+		s.config.Log.Error(what, "error", err)
+	}
+}
+
+// sweep frees idle sessions, and the events of runs that had ended by the sweep before.
+func (s *Server) sweep() {
+	for _, sl := range s.allSlots() {
+		s.evict(sl, s.config.Limits.Idle)
+		sl.state.Lock()
+		old, quiet := sl.settled[1], sl.settled[0] == sl.settled[1]
+		sl.settled[1] = sl.settled[0]
+		sl.state.Unlock()
+		sl.journal.forget(old)
+		s.mu.Lock()
+		idle := time.Since(sl.used) >= s.config.Limits.Idle
+		s.mu.Unlock()
+		if quiet && idle && sl.mu.TryLock() { // only event streams keep it
+			if sl.claims == 0 {
+				s.report("cannot close a session", sl.unload())
+			}
+			sl.mu.Unlock()
+		}
+	}
+}
+
+// here reports a session that does not exist, or that another replica has claimed.
+func (sl *slot) here(ctx context.Context) error {
+	holder, err := sl.store.Holder(ctx, sl.id)
+	if err == nil && holder != "" && holder != sl.server.name {
+		return session.ErrLocked
+	}
+	return err
+}
+
+// beginWork counts a run against the tenant's limit, and has Shutdown wait for it.
+func (s *Server) beginWork(t *tenant) (end func(), err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing {
+		return nil, errClosing()
+	}
+	if err := take(&t.runs, t.limits.Runs, "sessions at work"); err != nil {
+		return nil, err
+	}
+	s.claims.Add(1)
+	return func() {
+		t.runs.Add(-1)
+		s.claims.Done()
+	}, nil
+}
+
+// claim returns the session, up to date and this replica's alone until release is called.
+// All who share it have the same roles, so that none steers a run that has other rights.
+func (sl *slot) claim(c *call) (_ *Session, release func(), err error) {
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	if sl.deleted {
+		return nil, nil, session.ErrNotFound
+	} else if sl.claims > 0 && !slices.Equal(sl.roles, c.who.Roles) {
+		return nil, nil, refuse(http.StatusConflict, "the session is in use with a key of other roles: wait until it is idle")
+	}
+	if sl.claims == 0 {
+		if sl.endWork, err = sl.server.beginWork(sl.owner); err != nil {
+			return nil, nil, err
+		}
+		if err := sl.lease(c); err != nil {
+			sl.endWork()
+			return nil, nil, err
+		}
+	}
+	sl.claims++
+	sl.server.mu.Lock()
+	sl.users++
+	sl.server.mu.Unlock()
+	return sl.session, sync.OnceFunc(sl.release), nil
+}
+
+// lease, unlease, load and unload need sl.mu.
+func (sl *slot) lease(c *call) error {
+	s := sl.server
+	lease, err := sl.store.Lease(c.ctx(), sl.id, s.name, s.config.Limits.Lease)
+	if err != nil {
+		return err
+	}
+	if lease != sl.current || !slices.Equal(sl.roles, c.who.Roles) {
+		s.report("cannot close a session", sl.unload())
+	}
+	sl.current = lease
+	sl.setClaimed(nil, lease.Session)
+	if sl.session == nil {
+		if err := sl.load(c); err != nil {
+			sl.unlease()
+			return err
+		}
+	}
+	sl.setClaimed(sl.session, lease.Session)
+	return nil
+}
+
+func (sl *slot) setClaimed(claimed *Session, leased int64) {
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	if sl.claimed, sl.leased = claimed, leased; claimed != nil {
+		sl.saved.leaf = claimed.Tree().Leaf()
+	}
+}
+
+func (sl *slot) release() {
+	defer sl.leave()
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	if sl.claims--; sl.claims == 0 {
+		sl.unlease()
+		sl.endWork()
+	}
+}
+
+func (sl *slot) unlease() {
+	sl.setClaimed(nil, 0)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var err error
+	if sl.current, err = sl.store.Release(ctx, sl.id, sl.server.name, sl.current); err != nil {
+		sl.current = sqlstore.Lease{} // load it afresh; the lease runs out by itself
+		sl.server.report("cannot release a session", err)
+	}
+}
+
+func (sl *slot) load(c *call) error {
+	opened, err := sl.server.open(c, Opening{Store: sl.store, ID: sl.id, Approver: sl, UI: extension.UI{Ask: sl.ask, Show: sl.show}})
+	if err != nil {
+		return err
+	}
+	sl.restoreQueue(opened)
+	opened.Subscribe(func(e agent.Event) { sl.observe(opened, e) })
+	sl.session, sl.roles = opened, c.who.Roles
+	sl.owner.loaded.Add(1)
+	return nil
+}
+
+func (sl *slot) unload() error {
+	loaded := sl.session
+	if loaded == nil {
+		return nil
+	}
+	sl.session = nil
+	sl.owner.loaded.Add(-1)
+	return loaded.End()
+}
+
+// open has the host make a session, and fills in its defaults.
+func (s *Server) open(c *call, o Opening) (*Session, error) {
+	opened, err := s.config.Open(s.detach(c.ctx()), o)
+	if err != nil {
+		return nil, err
+	}
+	if opened.End == nil {
+		opened.End = opened.Close
+	}
+	opened.Configure(func(c *agent.Config) { c.Guards = append(slices.Clip(c.Guards), access.Guard()) })
+	opened.Subscribe(c.tenant.meter())
+	return &opened, nil
+}
+
+// A settled event is [agent.Settled] with its error.
+type settled struct {
+	Aborted bool   `json:"aborted"`
+	Error   string `json:"errorMessage,omitzero"`
+}
+
+func (settled) Type() string { return agent.Settled{}.Type() }
+
+func (sl *slot) observe(s *Session, event agent.Event) {
+	if _, ok := event.(agent.QueueUpdate); ok {
+		sl.closeQueue(s) // a client may have cleared it
+	} else if e, ok := event.(agent.Settled); ok {
+		sl.closeQueue(s)
+		end := settled{Aborted: e.Aborted}
+		if e.Err != nil && !e.Aborted {
+			end.Error = e.Err.Error()
+		}
+		event = end
+	}
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	switch event.(type) {
+	case settled:
+		if sl.running && !sl.prompting {
+			sl.settle(s, event)
+		}
+		return
+	case agent.Start:
+		sl.running = true
+	case agent.MessageEnd:
+		sl.saved = mark{s.Tree().Leaf(), sl.journal.add(event)}
+		return
+	}
+	sl.journal.add(event)
+}
+
+// settle adds the last events of a run. It needs sl.state.
+func (sl *slot) settle(s *Session, events ...agent.Event) {
+	sl.saved = mark{s.Tree().Leaf(), sl.journal.add(events...)}
+	sl.running, sl.prompting, sl.settled[0] = false, false, sl.saved.position
+}
+
+// renewLeases returns the heartbeat. It aborts the runs whose sessions another replica may have taken.
+func (s *Server) renewLeases() func() {
+	ttl, renewed := s.config.Limits.Lease, time.Now()
+	return func() {
+		slots, began := map[int64]*slot{}, time.Now()
+		var numbers []int64
+		for _, sl := range s.allSlots() {
+			sl.state.Lock()
+			if sl.leased != 0 {
+				slots[sl.leased], numbers = sl, append(numbers, sl.leased)
+			}
+			sl.state.Unlock()
+		}
+		if len(numbers) == 0 {
+			renewed = began
+			return
+		}
+		ctx, cancel := context.WithTimeout(s.streams, ttl)
+		defer cancel()
+		held, err := s.config.DB.Renew(ctx, s.name, numbers, ttl)
+		if err == nil {
+			renewed = began
+		} else if s.report("cannot renew the leases", err); time.Since(renewed) < ttl {
+			return
+		}
+		for n, sl := range slots {
+			if !held[n] || err != nil {
+				sl.lose(err == nil)
+			}
+		}
+	}
+}
+
+// lose stops the work on a session whose lease could not be renewed. With recheck
+// it first asks again, because the lease may just have been released and taken anew.
+func (sl *slot) lose(recheck bool) {
+	sl.mu.Lock()
+	defer sl.mu.Unlock()
+	if sl.claims == 0 {
+		return
+	}
+	if recheck {
+		if holder, _ := sl.store.Holder(sl.server.streams, sl.id); holder == sl.server.name {
+			return
+		}
+	}
+	sl.session.Abort()
+	sl.hangUp()
+}

@@ -1,0 +1,235 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/coder/websocket"
+
+	"github.com/tau/tau/extension"
+	"github.com/tau/tau/internal/textfile"
+	"github.com/tau/tau/llm"
+)
+
+// A Socket is one WebSocket, for [Session.Socket] to speak a protocol on.
+type Socket struct {
+	// Read returns the client's next message, or io.EOF after the last.
+	Read func() ([]byte, error)
+	// Out takes whole lines, and sends each as a message. It never waits: a client that lags by 16 MiB is cut off.
+	Out io.Writer
+	// Admit is called before each command, and refuses it for a revoked key or the tenant's rate.
+	Admit func() error
+	// Keep saves a message, so that it outlasts a crash, and then calls deliver to give it to the agent.
+	Keep func(m llm.Message, followUp bool, deliver func()) error
+	// Runs is the context for runs, which outlive the connection.
+	Runs context.Context
+	// Attach routes the session's questions and approvals to this client.
+	Attach func(extension.UI)
+}
+
+// socketToken returns the key of a browser, which can send one only as the subprotocol "bearer.KEY".
+func socketToken(r *http.Request) string {
+	for _, protocol := range textfile.SplitList(strings.Join(r.Header.Values("Sec-WebSocket-Protocol"), ",")) {
+		if token, ok := strings.CutPrefix(protocol, "bearer."); ok {
+			return token
+		}
+	}
+	return ""
+}
+
+// A socket holds what is still to be sent to one client.
+type socket struct {
+	ui   extension.UI // under the slot's state
+	end  context.CancelFunc
+	wake chan struct{}
+
+	mu      sync.Mutex
+	pending []byte
+}
+
+func (k *socket) Write(lines []byte) (int, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.pending) > maxJournal {
+		k.end()
+		return 0, errors.New("the client does not keep up")
+	}
+	k.pending = append(k.pending, lines...)
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+	return len(lines), nil
+}
+
+func (k *socket) flush(conn *websocket.Conn) error {
+	k.mu.Lock()
+	lines := k.pending
+	k.pending = nil
+	k.mu.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for line := range bytes.Lines(lines) {
+		if err := conn.Write(ctx, websocket.MessageText, bytes.TrimSuffix(line, []byte("\n"))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pump sends until ctx ends, the client is gone, or its key is revoked.
+func (k *socket) pump(ctx context.Context, c *call, conn *websocket.Conn) {
+	tick := time.NewTicker(heartbeat)
+	defer tick.Stop()
+	defer k.end()
+	for err := error(nil); err == nil; {
+		select {
+		case <-k.wake:
+			err = k.flush(conn)
+		case <-tick.C:
+			if err = c.stillAllowed(); err == nil {
+				go k.ping(ctx, conn)
+			}
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// ping ends the connection of a client that has vanished, which would otherwise keep its session.
+func (k *socket) ping(ctx context.Context, conn *websocket.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if conn.Ping(ctx) != nil {
+		k.end()
+	}
+}
+
+// socket claims the session for as long as the connection lasts, and any run that it began.
+func (s *Server) socket(c *call, sl *slot) error {
+	claimed, release, err := sl.claim(c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if claimed.Socket == nil {
+		return refuse(http.StatusNotImplemented, "this server has no WebSocket: use the event stream")
+	} else if !strings.EqualFold(c.r.Header.Get("Upgrade"), "websocket") {
+		return refuse(http.StatusUpgradeRequired, "this route takes a WebSocket")
+	} else if err := c.record(nil); err != nil {
+		return err
+	}
+	c.status = http.StatusSwitchingProtocols
+	conn, err := websocket.Accept(c.w, c.r, &websocket.AcceptOptions{Subprotocols: []string{"tau"}, InsecureSkipVerify: true}) // see checkSite
+	if err != nil {
+		c.status = http.StatusBadRequest // Accept has answered
+		return nil
+	}
+	conn.SetReadLimit(MaxBody)
+	runs := s.detach(c.ctx())
+	ctx, end := context.WithCancel(runs)
+	k := &socket{end: end, wake: make(chan struct{}, 1)}
+	detach := sl.attach(k)
+	var pump sync.WaitGroup
+	pump.Go(func() { k.pump(ctx, c, conn) })
+
+	// A failure here is the client's leaving, or was told to it.
+	_ = claimed.Socket(ctx, Socket{
+		Out: k, Runs: runs,
+		Read: func() ([]byte, error) {
+			_, message, err := conn.Read(context.Background())
+			if err != nil {
+				return nil, io.EOF
+			}
+			return message, nil
+		},
+		Admit: func() error {
+			if err := c.stillAllowed(); err != nil {
+				end()
+				return s.explain(err)
+			}
+			return c.tenant.pace()
+		},
+		Keep: func(m llm.Message, followUp bool, deliver func()) error {
+			if s.isClosing() {
+				return errClosing()
+			}
+			return sl.keep(runs, claimed, m, followUp, deliver)
+		},
+		Attach: func(ui extension.UI) {
+			sl.state.Lock()
+			defer sl.state.Unlock()
+			k.ui = ui
+		},
+	})
+	end()
+	detach()
+	go func() { // this takes up to a minute if the client stalls, and must not keep the session
+		pump.Wait()
+		_ = k.flush(conn)
+		_ = conn.Close(websocket.StatusGoingAway, "")
+	}()
+	_ = claimed.Wait(context.Background())
+	sl.closeQueue(claimed)
+	return nil
+}
+
+func (sl *slot) attach(k *socket) (detach func()) {
+	sl.state.Lock()
+	sl.sockets = append(sl.sockets, k)
+	sl.state.Unlock()
+	if sl.server.isClosing() {
+		sl.hangUp()
+	}
+	return func() {
+		sl.state.Lock()
+		defer sl.state.Unlock()
+		sl.sockets = slices.DeleteFunc(sl.sockets, func(other *socket) bool { return other == k })
+	}
+}
+
+// hangUp closes the session's WebSockets as soon as it is idle.
+func (sl *slot) hangUp() {
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	claimed := sl.claimed
+	for _, k := range sl.sockets {
+		go func() {
+			_ = claimed.Wait(context.Background())
+			k.end()
+		}()
+	}
+}
+
+// ui returns that of the latest WebSocket, or else the zero UI.
+func (sl *slot) ui() extension.UI {
+	sl.state.Lock()
+	defer sl.state.Unlock()
+	if len(sl.sockets) == 0 {
+		return extension.UI{}
+	}
+	return sl.sockets[len(sl.sockets)-1].ui
+}
+
+func (sl *slot) ask(ctx context.Context, q extension.Question) (string, bool) {
+	return sl.ui().Question(ctx, q)
+}
+
+// A notice is what an extension shows, as the RPC protocol has it.
+type notice struct{ extension.Update }
+
+func (notice) Type() string { return "extension_ui_request" }
+
+func (sl *slot) show(u extension.Update) {
+	sl.journal.add(notice{u})
+	if show := sl.ui().Show; show != nil {
+		show(u)
+	}
+}
