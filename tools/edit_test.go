@@ -68,6 +68,14 @@ func TestEditAgreesWithPlainReplacement(t *testing.T) { // T5
 	}
 }
 
+func TestEditFarIntoALargeFile(t *testing.T) {
+	p := tt.New(t)
+	text := numbered(20_000, "é%d;\r\n")
+	p.Put("f", text)
+	p.Change("f", "é4097;", "a", "19999;\né2", "b")
+	tt.Equal(t, p.Get("f") == strings.NewReplacer("é4097;", "a", "19999;\r\né2", "b").Replace(text), true)
+}
+
 func TestBadEditChangesNothing(t *testing.T) { // T6
 	p := tt.New(t)
 	const text = "first\nx\nx\naaa\nif ok {\n\treturn\n}\n"

@@ -177,7 +177,9 @@ func (d *document) locate(e replacement) (splice, error) {
 		}
 		s := splice{start: at, end: at + len(old)}
 		if v == loose || d.folded[v] != d.text {
-			s.start = v.unfold(d.text, at)
+			before := d.folded[v][:at] // it has the same lines as the text
+			s.start = lineStart(d.text, strings.Count(before, "\n"))
+			s.start += v.unfold(d.text[s.start:], at-strings.LastIndexByte(before, '\n')-1)
 			s.end = s.start + v.unfold(d.text[s.start:], len(old))
 		}
 		s.text, err = d.rewrite(v, s, e)
@@ -198,6 +200,18 @@ func only(text, old string) (int, error) {
 	}
 	return at, fmt.Errorf("oldText occurs %d times, first at lines %d and %d; add lines around it to make it unique",
 		max(strings.Count(text, old), 2), lineAt(text, at), lineAt(text, at+1+next))
+}
+
+// lineStart returns the offset after the first n lines of text.
+func lineStart(text string, n int) (offset int) {
+	const stride = 4096
+	for ; n > stride; offset += stride {
+		n -= strings.Count(text[offset:offset+stride], "\n")
+	}
+	for range n {
+		offset += strings.IndexByte(text[offset:], '\n') + 1
+	}
+	return offset
 }
 
 func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }

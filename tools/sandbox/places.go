@@ -118,10 +118,24 @@ func (b *Box) findPlaces() *places {
 
 // resolve returns the real form of each path that is not empty, once.
 func (b *Box) resolve(paths ...string) []string {
+	// The paths share most of their folders, so each folder is looked at once.
+	known := map[string]string{}
+	var follow func(path string) string
+	follow = func(path string) string {
+		if dir := filepath.Dir(path); dir == path || runtime.GOOS == "windows" { // Windows has short names, too
+			return fsx.Real(path)
+		} else if known[path] == "" {
+			known[path] = filepath.Join(follow(dir), filepath.Base(path))
+			if _, err := os.Readlink(known[path]); err == nil {
+				known[path] = fsx.Real(path)
+			}
+		}
+		return known[path]
+	}
 	var resolved []string
 	for _, path := range paths {
 		if path != "" {
-			if path = fsx.Real(fsx.Resolve(b.dir, path)); !slices.Contains(resolved, path) {
+			if path = follow(fsx.Resolve(b.dir, path)); !slices.Contains(resolved, path) {
 				resolved = append(resolved, path)
 			}
 		}

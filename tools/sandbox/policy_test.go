@@ -93,6 +93,9 @@ func TestSecrets(t *testing.T) {
 	for _, given := range []string{"door/credentials", "../home/.aws/credentials", "/proc/self/root" + p.Home + "/.aws/credentials"} {
 		checkRead(t, p, given, false)
 	}
+	p.Put("~/dotfiles/azure/token", fakeKey)
+	tt.Must(t, os.Symlink("dotfiles/azure", p.Path("~/.azure")))
+	checkRead(t, p.With(tools.Config{Policy: p.Box().Policy()}), "~/dotfiles/azure/token", false)
 	tt.Equal(t, p.Call("grep", tt.Args{"path": p.Root, "pattern": "fake"}), "No matches found")
 	tt.Has(t, p.Sh("grep -r fake ~"), "!"+fakeKey)
 	for _, path := range []string{"~/notes", "~/.ssh/id_ed25519.pub", "~/.ssh/known_hosts", "~/agent/skills/x/SKILL.md", "~/.config/other/f"} {
