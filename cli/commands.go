@@ -19,6 +19,9 @@ func (p *program) commands() []*cobra.Command {
 		p.workerCommand(),
 		p.knowledgeCommand(),
 		p.memoryCommand(),
+		p.evalCommand(),
+		p.releaseCommand(),
+		p.lessonCommand(),
 		p.auditCommand(),
 	}
 }

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/llm"
@@ -80,4 +83,33 @@ func Promote(messages []llm.Message) (Case, error) {
 		run.Error = "the run did not finish"
 	}
 	return Case{Input: messages[0].Text(), Runs: map[string]Runs{Observed: {run}}}, nil
+}
+
+// Trajectory returns the run's tool calls, one on a line, and marks those that failed.
+func (r Run) Trajectory() string {
+	var lines []string
+	at := map[string]int{}
+	for _, raw := range r.Events {
+		e := gjson.ParseBytes(raw)
+		id := e.Get("toolCallId").Str
+		if i, started := at[id]; started && e.Get("isError").Bool() {
+			lines[i] += " (failed)"
+		} else if e.Get("type").Str == "tool_execution_start" {
+			at[id], lines = len(lines), append(lines, fmt.Sprintf("%s %.300s", e.Get("toolName").Str, e.Get("args").Raw))
+		}
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Add appends a case from [Promote]. A run that no replay can grade is taken to
+// have failed: that is why someone promotes it.
+func (d *Dataset) Add(c Case) {
+	if rubric := Rubric(word(string(c.Rubric))); rubric == Command || rubric == Judge {
+		for i, run := range c.Runs[Observed] {
+			if run.Passed == nil {
+				c.Runs[Observed][i].Passed, c.Runs[Observed][i].Reason = new(false), "promoted as a failure"
+			}
+		}
+	}
+	d.Cases = append(d.Cases, c)
 }

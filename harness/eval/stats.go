@@ -91,5 +91,8 @@ func percent(share float64) string { return decimal(100*share, 1) + "%" }
 // decimal returns v with at most so many places.
 func decimal(v float64, places int) string {
 	scale := math.Pow10(places)
-	return strconv.FormatFloat(math.Round(v*scale)/scale+0, 'f', -1, 64)
+	if v = math.Round(v*scale) / scale; v == 0 {
+		return "0" // and not -0
+	}
+	return strconv.FormatFloat(v, 'f', -1, 64)
 }

@@ -30,6 +30,18 @@ var (
 	ErrRefused  = errors.New("refused") // the request is sound, but the record's state forbids it
 )
 
+// Errorf returns an error that is kind, one of those above, with no more words than those given.
+func Errorf(kind error, format string, args ...any) error {
+	return fault{fmt.Errorf(format, args...), kind}
+}
+
+type fault struct {
+	error
+	kind error
+}
+
+func (f fault) Unwrap() []error { return []error{f.kind, f.error} }
+
 // A Store keeps tables of records for each context's tenant. sqlstore has one.
 type Store interface {
 	// Update keeps all of f's changes, or none if it fails. A tenant's updates run one at a time.
@@ -158,10 +170,13 @@ func CheckName(what, name string) error {
 		return !unicode.In(r, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("_-.:", r)
 	}
 	if name == "" || utf8.RuneCountInString(name) > maxName || strings.ContainsFunc(name, odd) {
-		return fmt.Errorf("%w: %s is 1 to %d letters, digits and _-.: characters, not %.140q", ErrInvalid, what, maxName, name)
+		return Errorf(ErrInvalid, "%s is 1 to %d letters, digits and _-.: characters, not %.140q", what, maxName, name)
 	}
 	return nil
 }
+
+// MaxNote is the most bytes of a rationale or a note.
+const MaxNote = 16 << 10
 
 // Ref returns the name of a version, such as "style@2".
 func Ref(id string, version int) string { return id + "@" + strconv.Itoa(version) }
@@ -170,7 +185,7 @@ func Ref(id string, version int) string { return id + "@" + strconv.Itoa(version
 func ParseRef(ref string) (id string, version int, err error) {
 	id, number, given := strings.Cut(ref, "@")
 	if version, _ = strconv.Atoi(number); given && version < 1 {
-		return "", 0, fmt.Errorf("%w: %.140q names no version: write it as %.128s@2", ErrInvalid, ref, id)
+		return "", 0, Errorf(ErrInvalid, "%.140q names no version: write it as %.128s@2", ref, id)
 	}
 	return id, version, CheckName("an ID", id)
 }

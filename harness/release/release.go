@@ -8,7 +8,6 @@ package release
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/tau/tau/harness/audit"
@@ -101,7 +100,7 @@ func (v Version) save(tx govern.Tx) error {
 func load(tx govern.Tx, id string, n int) (a Artifact, v Version, err error) {
 	a, found, err := artifacts.Get(tx, id)
 	if err == nil && !found {
-		err = fmt.Errorf("%w: there is no artifact %.140q", govern.ErrNotFound, id)
+		err = govern.Errorf(govern.ErrNotFound, "there is no artifact %.140q", id)
 	}
 	if err != nil {
 		return a, v, err
@@ -109,7 +108,7 @@ func load(tx govern.Tx, id string, n int) (a Artifact, v Version, err error) {
 		n = a.Active
 	}
 	if v, found, err = versionsOf(id).Get(tx, govern.Number(n)); err == nil && !found {
-		err = fmt.Errorf("%w: %s has the versions 1 to %d, and no %d", govern.ErrNotFound, id, a.Latest, n)
+		err = govern.Errorf(govern.ErrNotFound, "%s has the versions 1 to %d, and no %d", id, a.Latest, n)
 	}
 	return a, v, err
 }

@@ -15,16 +15,6 @@ import (
 // MaxContent is the most bytes of a version's content.
 const MaxContent = 256 << 10
 
-const maxNote = 16 << 10
-
-func invalid(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", govern.ErrInvalid, fmt.Sprintf(format, args...))
-}
-
-func refused(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", govern.ErrRefused, fmt.Sprintf(format, args...))
-}
-
 // Create makes an artifact, with its [Baseline] active. That changes no session.
 func (r Registry) Create(ctx context.Context, id string, kind Kind) (v Version, err error) {
 	action := govern.Action{Type: "release", Name: "create", Permission: govern.Propose, ID: id}
@@ -32,7 +22,7 @@ func (r Registry) Create(ctx context.Context, id string, kind Kind) (v Version, 
 		kinds := []Kind{Prompt, Skill, ToolDescription, RoutingPolicy}
 		i := slices.IndexFunc(kinds, func(k Kind) bool { return strings.EqualFold(string(k), string(kind)) })
 		if i < 0 {
-			return invalid("the kind must be one of %v, not %.60q", kinds, kind)
+			return govern.Errorf(govern.ErrInvalid, "the kind must be one of %v, not %.60q", kinds, kind)
 		}
 		all, err := artifacts.List(tx)
 		if err != nil {
@@ -40,7 +30,7 @@ func (r Registry) Create(ctx context.Context, id string, kind Kind) (v Version, 
 		}
 		for _, a := range all {
 			if a.ID == id || a.Kind == RoutingPolicy && kinds[i] == RoutingPolicy {
-				return refused("there is a %s %s already: propose a version of it", a.Kind, a.ID)
+				return govern.Errorf(govern.ErrRefused, "there is a %s %s already: propose a version of it", a.Kind, a.ID)
 			}
 		}
 		v = Version{ArtifactID: id, Kind: kinds[i], Number: 1, Status: Baseline}
@@ -78,18 +68,18 @@ func (r Registry) Propose(ctx context.Context, p Proposal) (v Version, err error
 		}
 		switch {
 		case next.Rationale == "":
-			return invalid("a proposal needs a rationale")
+			return govern.Errorf(govern.ErrInvalid, "a proposal needs a rationale")
 		case len(next.TraceIDs) == 0:
-			return invalid("a proposal needs the ID of a trace or session that failed")
-		case len(next.Rationale)+len(strings.Join(next.TraceIDs, " ")) > maxNote:
-			return invalid("the rationale and the trace IDs may hold %d KiB", maxNote>>10)
+			return govern.Errorf(govern.ErrInvalid, "a proposal needs the ID of a trace or session that failed")
+		case len(next.Rationale)+len(strings.Join(next.TraceIDs, " ")) > govern.MaxNote:
+			return govern.Errorf(govern.ErrInvalid, "the rationale and the trace IDs may hold %d KiB", govern.MaxNote>>10)
 		case next.Content == "" || len(next.Content) > MaxContent:
-			return invalid("the content must be 1 byte to %d KiB", MaxContent>>10)
+			return govern.Errorf(govern.ErrInvalid, "the content must be 1 byte to %d KiB", MaxContent>>10)
 		case next.Content == parent.Content:
-			return invalid("the content is that of %s, which is active", parent.Ref())
+			return govern.Errorf(govern.ErrInvalid, "the content is that of %s, which is active", parent.Ref())
 		}
 		if err := next.checkContent(); err != nil {
-			return invalid("%v", err)
+			return govern.Errorf(govern.ErrInvalid, "%w", err)
 		}
 		next.sign(step)
 		v, a.Latest = next, next.Number
@@ -107,8 +97,8 @@ func (r Registry) change(ctx context.Context, name, permission, id string, n int
 			return err
 		} else if err := f(tx, a, &next, &step); err != nil {
 			return err
-		} else if len(step.Note) > maxNote {
-			return invalid("a note may hold %d KiB", maxNote>>10)
+		} else if len(step.Note) > govern.MaxNote {
+			return govern.Errorf(govern.ErrInvalid, "a note may hold %d KiB", govern.MaxNote>>10)
 		}
 		next.History = append(next.History, step)
 		v, n = next, next.Number
@@ -120,7 +110,7 @@ func (r Registry) change(ctx context.Context, name, permission, id string, n int
 // CanEvaluate reports why [Registry.Evaluate] would refuse v, so that no live run is wasted on it.
 func (v Version) CanEvaluate() error {
 	if v.Status != Proposed && v.Status != Evaluated {
-		return refused("%s has the status %s, and only a candidate that waits for approval is evaluated", v.Ref(), v.Status)
+		return govern.Errorf(govern.ErrRefused, "%s has the status %s, and only a candidate that waits for approval is evaluated", v.Ref(), v.Status)
 	}
 	return nil
 }
@@ -128,7 +118,7 @@ func (v Version) CanEvaluate() error {
 // CanMonitor is [Version.CanEvaluate] for [Registry.Monitor].
 func (v Version) CanMonitor() error {
 	if v.Status != Published {
-		return refused("no version of %s is in use, so there is nothing to monitor", v.ArtifactID)
+		return govern.Errorf(govern.ErrRefused, "no version of %s is in use, so there is nothing to monitor", v.ArtifactID)
 	}
 	return nil
 }
@@ -157,7 +147,7 @@ func (r Registry) regate(ctx context.Context, name, id string, n int, d *eval.Da
 	}
 	if unfit == nil {
 		if report, unfit = eval.Compare(d, parent.Trial(), candidate.Trial(), gate); unfit != nil {
-			unfit = fmt.Errorf("%w: %w", govern.ErrInvalid, unfit)
+			unfit = govern.Errorf(govern.ErrInvalid, "%w", unfit)
 		}
 	}
 	_, err := r.change(ctx, name, govern.Propose, id, n, func(_ govern.Tx, _ Artifact, v *Version, step *govern.Step) error {
@@ -179,9 +169,9 @@ func (r Registry) Approve(ctx context.Context, id string, n int, note string) (V
 	return r.change(ctx, "approve", govern.Decide, id, n, func(_ govern.Tx, _ Artifact, v *Version, step *govern.Step) error {
 		switch {
 		case v.Status != Evaluated:
-			return refused("%s has the status %s, and only one that has been evaluated can be approved", v.Ref(), v.Status)
+			return govern.Errorf(govern.ErrRefused, "%s has the status %s, and only one that has been evaluated can be approved", v.Ref(), v.Status)
 		case !v.Evaluation.Passed:
-			return refused("%s failed the gate (%v): propose a better one", v.Ref(), v.Evaluation.Failures[0])
+			return govern.Errorf(govern.ErrRefused, "%s failed the gate (%v): propose a better one", v.Ref(), v.Evaluation.Failures[0])
 		case strings.EqualFold(strings.TrimSpace(step.Actor), strings.TrimSpace(v.Proposer)):
 			return fmt.Errorf("%w: %s proposed %s, so someone else must approve it", access.ErrDenied, step.Actor, v.Ref())
 		}
@@ -194,7 +184,7 @@ func (r Registry) Approve(ctx context.Context, id string, n int, note string) (V
 func (r Registry) Reject(ctx context.Context, id string, n int, note string) (Version, error) {
 	return r.change(ctx, "reject", govern.Decide, id, n, func(_ govern.Tx, _ Artifact, v *Version, step *govern.Step) error {
 		if v.Status != Proposed && v.Status != Evaluated && v.Status != Approved {
-			return refused("%s has the status %s, and only a candidate can be rejected", v.Ref(), v.Status)
+			return govern.Errorf(govern.ErrRefused, "%s has the status %s, and only a candidate can be rejected", v.Ref(), v.Status)
 		}
 		v.Status, step.Note = Rejected, note
 		return nil
@@ -205,9 +195,9 @@ func (r Registry) Reject(ctx context.Context, id string, n int, note string) (Ve
 func (r Registry) Publish(ctx context.Context, id string, n int) (Version, error) {
 	return r.change(ctx, "publish", govern.Decide, id, n, func(tx govern.Tx, a Artifact, v *Version, _ *govern.Step) error {
 		if v.Status != Approved {
-			return refused("%s has the status %s, and only one that is approved can be published", v.Ref(), v.Status)
+			return govern.Errorf(govern.ErrRefused, "%s has the status %s, and only one that is approved can be published", v.Ref(), v.Status)
 		} else if a.Active != v.Parent {
-			return refused("%s was measured against version %d, and now %d is active: propose it again", v.Ref(), v.Parent, a.Active)
+			return govern.Errorf(govern.ErrRefused, "%s was measured against version %d, and now %d is active: propose it again", v.Ref(), v.Parent, a.Active)
 		}
 		v.Status = Published
 		return activate(tx, a, *v)
@@ -224,9 +214,9 @@ func (r Registry) Rollback(ctx context.Context, id string, to int, note string) 
 			}
 		}
 		if v.Number == a.Active {
-			return refused("%s is active already", v.Ref())
+			return govern.Errorf(govern.ErrRefused, "%s is active already", v.Ref())
 		} else if v.Status != Published && v.Status != Baseline {
-			return refused("%s has never been active, so it cannot be gone back to", v.Ref())
+			return govern.Errorf(govern.ErrRefused, "%s has never been active, so it cannot be gone back to", v.Ref())
 		}
 		step.Note = strings.TrimSuffix(fmt.Sprintf("from version %d: %s", a.Active, note), ": ")
 		return activate(tx, a, *v)

@@ -46,7 +46,7 @@ func (b *build) addBudget(ctx context.Context) (err error) {
 		Turns: cmp.Or(o.MaxTurns, v.MaxTurns), Currency: v.CostCurrency,
 		InputTokens: v.MaxInputTokens, OutputTokens: v.MaxOutputTokens, TotalTokens: v.MaxTotalTokens,
 	}
-	if mode := b.s.Front.Mode; limits.Turns == 0 && (mode == Server || mode == Task) {
+	if mode := b.s.Front.Mode; limits.Turns == 0 && (mode == Server || mode == Task || mode == Eval) {
 		limits.Turns = unattendedTurns
 	}
 	text, source := o.MaxCost, "--max-cost"

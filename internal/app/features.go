@@ -19,6 +19,7 @@ func features() []feature {
 		(*build).addResources,
 		(*build).loadExtensions,
 		(*build).addModel,
+		(*build).addReleases,
 		(*build).addLoopSettings,
 
 		// Who acts, and what is recorded of it.
@@ -38,6 +39,7 @@ func features() []feature {
 		// What the model is told.
 		(*build).addSkills,
 		(*build).addRecall,
+		(*build).addLessons,
 		(*build).addWindow,
 
 		// Limits.

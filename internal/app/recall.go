@@ -56,6 +56,7 @@ func (b *build) useSkills(names []string) error {
 	if err != nil {
 		return err
 	}
+	set = b.releases.Resources(set)
 	if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, "auto") }) {
 		if len(names) > 1 {
 			return errors.New("give names of skills, or auto alone")

@@ -16,6 +16,7 @@ import (
 	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/internal/textfile"
 	"github.com/tau/tau/llm/catalog"
+	"github.com/tau/tau/sqlstore"
 	"github.com/tau/tau/tools/sandbox"
 )
 
@@ -49,7 +50,7 @@ func (a *App) keyPolicy() sandbox.Policy {
 			continue
 		}
 		if path := a.address(address); filepath.IsAbs(path) {
-			p.DenyRead = append(p.DenyRead, path, path+"-wal", path+"-shm")
+			p.DenyRead = append(p.DenyRead, path, path+"-wal", path+"-shm", path+sqlstore.ActiveSuffix)
 		} else if u, err := url.Parse(address); err == nil {
 			password, _ := u.User.Password()
 			keys = append(keys, password)
@@ -92,6 +93,9 @@ func (a *App) sandboxFor(front Front) (dir string, p sandbox.Policy, err error) 
 	}
 
 	root := string(a.Vars.WorkspaceRoot)
+	if p.DenyRead = append(p.DenyRead, front.trial.hidden...); root != "" && front.Mode == Eval {
+		root = front.Dir // a scratch folder stands for the workspace
+	}
 	if root == "" && front.Mode != Server {
 		return front.Dir, p, nil
 	}

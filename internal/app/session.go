@@ -9,6 +9,7 @@ import (
 	"github.com/tau/tau"
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/extension"
+	"github.com/tau/tau/harness/release"
 	"github.com/tau/tau/mcp"
 	"github.com/tau/tau/session"
 	"github.com/tau/tau/tools"
@@ -49,6 +50,8 @@ type Front struct {
 	// Store, if set, keeps the history called ID, whatever the session flags say.
 	Store session.Store
 	ID    string
+
+	trial trial // what an eval puts in place of the configuration
 }
 
 // A Session is a [tau.Session] with all that the configuration adds to it.
@@ -79,6 +82,7 @@ type build struct {
 	s        *Session
 	config   tau.Config
 	programs *programs
+	releases release.Set
 	reloads  []func() error // more for /reload to do
 	starts   []func(context.Context) error
 }

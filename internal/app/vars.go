@@ -24,6 +24,8 @@ type Vars struct {
 	MemoryRecallLimit    *int     `env:"AGENT_MEMORY_RECALL_LIMIT"`
 	SkillsDir            Path     `env:"PI_AGENT_SKILLS_DIR AGENT_SKILLS_DIR"`
 	Skills               []string `env:"PI_AGENT_SKILLS AGENT_SKILLS"`
+	TaskTags             []string `env:"AGENT_TASK_TAGS"`
+	TaskScope            string   `env:"AGENT_TASK_SCOPE"`
 	KnowledgeFile        Path     `env:"AGENT_KNOWLEDGE_FILE"`
 	EmbeddingURL         string   `env:"AGENT_EMBEDDING_URL" with:"EmbeddingModel" secret:""`
 	EmbeddingModel       string   `env:"AGENT_EMBEDDING_MODEL" with:"EmbeddingURL"`
