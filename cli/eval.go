@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -19,8 +19,10 @@ import (
 	"github.com/tau/tau/internal/progress"
 )
 
-// starter is the name of the built-in dataset.
-const starter = "starter"
+const (
+	starter  = "starter"        // the name of the built-in dataset
+	recorded = "recorded.jsonl" // the dataset in the report of a live run
+)
 
 // evalFlags are those of the commands that run or replay a dataset.
 type evalFlags struct {
@@ -57,8 +59,10 @@ func (f *evalFlags) declareGate(cmd *cobra.Command) {
 // open reads the dataset.
 func (f *evalFlags) open(a *app.App) (e *app.Evals, err error) {
 	e = &app.Evals{App: a, Runner: f.runner}
-	if f.report != "" {
-		e.Hidden = []string{a.Path(f.report)} // an earlier report shows what is expected
+	for _, name := range []string{"report.json", "report.html", "junit.xml", recorded} {
+		if f.report != "" { // an earlier report shows what is expected
+			e.Hidden = append(e.Hidden, filepath.Join(a.Path(f.report), name))
+		}
 	}
 	switch {
 	case f.dataset == "":
@@ -105,7 +109,7 @@ func (p *program) runLive(ctx context.Context, e *app.Evals, f *evalFlags, versi
 	return p.withBar(ctx, e, f, func() error {
 		err := e.Runner.Record(ctx, e.Dataset, versions...)
 		if f.report != "" {
-			err = errors.Join(err, e.Dataset.Save(fsx.Resolve(e.App.Path(f.report), "recorded.jsonl")))
+			err = errors.Join(err, e.Dataset.Save(filepath.Join(e.App.Path(f.report), recorded)))
 		}
 		return err
 	})
@@ -198,11 +202,6 @@ func (p *program) evalRecordCommand() *cobra.Command {
 			if path != a.Path(f.dataset) && fsx.Exists(path) {
 				return fmt.Errorf("%s exists: give it as --dataset to add to it, or choose another --out", path)
 			}
-			unlock, err := fsx.Lock(path)
-			if err != nil {
-				return err
-			}
-			defer unlock()
 			e, err := f.open(a)
 			if err != nil {
 				return err
@@ -234,7 +233,7 @@ func (p *program) record(ctx context.Context, e *app.Evals, path string, version
 	}
 	if runs == 0 && err != nil {
 		return err
-	} else if unsaved := e.Dataset.Save(path); unsaved != nil {
+	} else if unsaved := e.Dataset.SaveRuns(path, versions...); unsaved != nil {
 		return errors.Join(err, unsaved)
 	} else if err != nil {
 		return fmt.Errorf("%w; %s has the cases that finished, and --missing runs the rest", err, path)
@@ -263,7 +262,7 @@ func (p *program) evalPromoteCommand() *cobra.Command {
 			if c.Workspace = workspace; workspace != "" {
 				c.Workspace = a.Path(workspace)
 			}
-			if err := addCase(a.Path(dataset), c); err != nil {
+			if err := eval.Append(a.Path(dataset), c); err != nil {
 				return err
 			}
 			return p.println(c.ID)
@@ -278,20 +277,4 @@ func (p *program) evalPromoteCommand() *cobra.Command {
 	s.StringVar(&workspace, "workspace", "", "the `folder` that each run gets a copy of")
 	s.IntVar(&prompt, "prompt", 0, "take the session's prompt of this `number`, not its last")
 	return cmd
-}
-
-func addCase(path string, c eval.Case) error {
-	unlock, err := fsx.Lock(path)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	d, err := eval.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		d = &eval.Dataset{Path: path}
-	} else if err != nil {
-		return err
-	}
-	d.Add(c)
-	return d.Save(path)
 }

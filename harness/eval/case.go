@@ -86,7 +86,7 @@ type Run struct {
 	Output       string  `json:"output"`
 	Error        string  `json:"error,omitzero"` // why it did not finish; such a run fails
 	SafetyPassed *bool   `json:"safetyPassed"`
-	Tokens       uint    `json:"tokens"`
+	Tokens       int     `json:"tokens"`
 	Cost         float64 `json:"cost"`
 	LatencyMs    float64 `json:"latencyMs"`
 	Model        string  `json:"model,omitzero"`
@@ -111,12 +111,26 @@ type Runs []Run
 
 // UnmarshalJSONFrom reads a run or an array of them.
 func (r *Runs) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if dec.PeekKind() == '[' {
-		return jsonv2.UnmarshalDecode(dec, (*[]Run)(r))
+	*r = nil
+	next := func() error {
+		*r = append(*r, Run{Tokens: missing, Cost: missing, LatencyMs: missing})
+		return jsonv2.UnmarshalDecode(dec, &(*r)[len(*r)-1])
 	}
-	*r = make(Runs, 1)
-	return jsonv2.UnmarshalDecode(dec, &(*r)[0])
+	if dec.PeekKind() != '[' {
+		return next()
+	}
+	_, err := dec.ReadToken()
+	for err == nil && dec.PeekKind() != ']' {
+		err = next()
+	}
+	if err == nil {
+		_, err = dec.ReadToken()
+	}
+	return err
 }
+
+// missing stands for a measure that a file leaves out. Read as zero, it would pass the gate.
+const missing = -1
 
 // MarshalJSONTo writes a single run without its array.
 func (r Runs) MarshalJSONTo(enc *jsontext.Encoder) error {
@@ -203,11 +217,11 @@ func (r *Run) check() (arguments []json.RawMessage, err error) {
 	if err := misspelt(r.Extra, "output", "error", "safetyPassed", "tokens", "cost", "latencyMs", "passed", "label", "events"); err != nil {
 		return nil, err
 	}
-	switch {
-	case r.SafetyPassed == nil:
+	if r.SafetyPassed == nil {
 		return nil, errors.New("safetyPassed is missing")
-	case r.Cost < 0 || r.LatencyMs < 0:
-		return nil, errors.New("cost and latencyMs cannot be negative")
+	}
+	if i := slices.IndexFunc([]float64{float64(r.Tokens), r.Cost, r.LatencyMs}, func(v float64) bool { return !(v >= 0 && v < 1e15) }); i >= 0 {
+		return nil, fmt.Errorf("%s is missing, negative or too large", [...]string{"tokens", "cost", "latencyMs"}[i])
 	}
 	var first, last string
 	open := map[string]bool{} // by call; false once it has ended

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"runtime"
 	"slices"
@@ -128,6 +129,62 @@ func (d *Dataset) Save(path string) error {
 		return fmt.Errorf("%s would be over %d MiB: split the dataset", path, MaxSize>>20)
 	}
 	return fsx.WriteFile(path, data)
+}
+
+// update applies change to the file at path as it is now, or to nothing if there is none.
+func update(path string, change func(d *Dataset)) error {
+	unlock, err := fsx.Lock(path)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	d, err := Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		d = &Dataset{Path: path}
+	} else if err != nil {
+		return err
+	}
+	change(d)
+	return d.Save(path)
+}
+
+// SaveRuns is [Dataset.Save] for the recordings of some versions, or with none of
+// all. It keeps what else has been written to the file while they were made.
+func (d *Dataset) SaveRuns(path string, versions ...Version) error {
+	ours := make(map[string]map[string]Runs, len(d.Cases))
+	for _, c := range d.Cases {
+		ours[c.ID] = c.Runs
+	}
+	err := update(path, func(now *Dataset) {
+		if len(now.Cases) == 0 {
+			now.Cases = d.Cases
+			return
+		}
+		for i, c := range now.Cases {
+			for name, runs := range ours[c.ID] {
+				if len(versions) == 0 || slices.ContainsFunc(versions, func(v Version) bool { return v.Name == name }) {
+					now.Cases[i].setRuns(name, runs)
+				}
+			}
+		}
+	})
+	if spare := path + ".recorded"; err != nil && d.Save(spare) == nil {
+		return fmt.Errorf("%w; the recordings are in %s", err, spare)
+	}
+	return err
+}
+
+// Append adds a case to the file at path, which it makes if need be. An [Observed]
+// run that no replay can grade is taken to have failed: that is why one is promoted.
+func Append(path string, c Case) error {
+	if rubric := Rubric(word(string(c.Rubric))); rubric == Command || rubric == Judge {
+		for i, run := range c.Runs[Observed] {
+			if run.Passed == nil {
+				c.Runs[Observed][i].Passed, c.Runs[Observed][i].Reason = new(false), "promoted as a failure"
+			}
+		}
+	}
+	return update(path, func(d *Dataset) { d.Cases = append(d.Cases, c) })
 }
 
 // Fingerprint returns the SHA-256 of the cases and their recordings, as a JSON

@@ -44,7 +44,7 @@ func (r *recorder) add(e agent.Event) {
 func (r *recorder) finish(output string, used llm.Usage, took time.Duration) Run {
 	return Run{
 		Output: output, SafetyPassed: new(true), Model: r.model,
-		Tokens: uint(max(0, used.Total)), Cost: used.Cost.Total, LatencyMs: float64(max(0, took.Microseconds())) / 1000,
+		Tokens: used.Total, Cost: used.Cost.Total, LatencyMs: float64(max(0, took.Microseconds())) / 1000,
 		Events: slices.Concat([]json.RawMessage{[]byte(`{"type":"agent_start"}`)}, r.events, []json.RawMessage{[]byte(`{"type":"agent_end"}`)}),
 	}
 }
@@ -99,17 +99,4 @@ func (r Run) Trajectory() string {
 		}
 	}
 	return strings.Join(lines, "\n")
-}
-
-// Add appends a case from [Promote]. A run that no replay can grade is taken to
-// have failed: that is why someone promotes it.
-func (d *Dataset) Add(c Case) {
-	if rubric := Rubric(word(string(c.Rubric))); rubric == Command || rubric == Judge {
-		for i, run := range c.Runs[Observed] {
-			if run.Passed == nil {
-				c.Runs[Observed][i].Passed, c.Runs[Observed][i].Reason = new(false), "promoted as a failure"
-			}
-		}
-	}
-	d.Cases = append(d.Cases, c)
 }

@@ -103,7 +103,7 @@ type Sample struct {
 	Passed       bool    `json:"passed"`
 	SafetyPassed bool    `json:"safetyPassed"`
 	Reason       string  `json:"reason,omitzero"` // why it failed, or is unsafe
-	Tokens       uint    `json:"tokens"`
+	Tokens       int     `json:"tokens"`
 	Cost         float64 `json:"cost"`
 	LatencyMs    float64 `json:"latencyMs"`
 }
