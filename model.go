@@ -105,7 +105,7 @@ func (s *Session) install(tree *session.Tree) {
 func (s *Session) restore(ctx context.Context, model, thinking bool) error {
 	tree := s.Tree()
 	if model && s.findModel != nil {
-		provider, id, err := LastModel(ctx, tree)
+		provider, id, err := lastModel(ctx, tree)
 		if err != nil {
 			return err
 		}
@@ -127,9 +127,9 @@ func (s *Session) restore(ctx context.Context, model, thinking bool) error {
 	return err
 }
 
-// LastModel returns the model that a history last chose or, if it records no
+// lastModel returns the model that a history last chose or, if it records no
 // choice, the one that last answered. Both results are empty if there is neither.
-func LastModel(ctx context.Context, tree *session.Tree) (provider, id string, err error) {
+func lastModel(ctx context.Context, tree *session.Tree) (provider, id string, err error) {
 	e, err := tree.Last(ctx, session.TypeModel)
 	if e != nil {
 		return e.Provider, e.ModelID, nil

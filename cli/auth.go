@@ -38,12 +38,15 @@ func (p *program) authCommand() *cobra.Command {
 	login.Flags().Bool("api-key", true, "")
 	login.Flag("api-key").Hidden = true // pi's flag; tau has no other kind of login
 
-	var asJSON bool
+	var asJSON, withKey bool
 	check := command("check [PROVIDER]", "Print ready, not_ready or invalid, and exit with 0, 1 or 2; contacts nothing",
 		func(ctx context.Context, _ *app.App, c *catalog.Catalog, provider string) error {
-			return p.checkKey(ctx, c, provider, asJSON)
+			return p.checkKey(ctx, c, provider, asJSON, withKey)
 		})
 	check.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	check.Flags().BoolVar(&withKey, "credentials", false, "print the key, if it is ready")
+	check.Flags().Bool("no-refresh", true, "")
+	check.Flag("no-refresh").Hidden = true // pi's flag; a key needs no refresh
 
 	return parent("auth", "Save, remove and check API keys", login,
 		command("logout PROVIDER", "Remove a provider's key from auth.json", p.logout), check,
@@ -128,21 +131,30 @@ func (p *program) printKey(ctx context.Context, _ *app.App, c *catalog.Catalog, 
 	return p.println(key)
 }
 
-func (p *program) checkKey(ctx context.Context, c *catalog.Catalog, provider string, asJSON bool) (err error) {
+func (p *program) checkKey(ctx context.Context, c *catalog.Catalog, provider string, asJSON, withKey bool) (err error) {
 	if provider == "" {
 		c.SetOffline(true)
 		var e catalog.Entry
 		e, err = c.Find(ctx, "", "")
 		provider = e.Provider
 	}
+	var key string
 	if err == nil {
-		err = c.Ready(ctx, provider)
+		key, err = c.Key(ctx, provider)
 	}
 	result, exit := struct {
 		Status   string `json:"status"`
 		Provider string `json:"provider,omitzero"`
 		Source   string `json:"source,omitzero"`
-	}{"ready", provider, c.KeySource(provider)}, error(nil)
+		Type     string `json:"authType,omitzero"`
+		Key      string `json:"credentials,omitzero"`
+	}{Status: "ready", Provider: provider, Source: c.KeySource(provider)}, error(nil)
+	if key != "" {
+		result.Type = "api_key"
+	}
+	if withKey {
+		result.Key = key
+	}
 	if errors.Is(err, catalog.ErrNoKey) {
 		result.Status, exit = "not_ready", exitError{1, err}
 	} else if err != nil {
@@ -151,5 +163,5 @@ func (p *program) checkKey(ctx context.Context, c *catalog.Catalog, provider str
 	if asJSON {
 		return cmp.Or(jsonl.NewWriter(p.stdout).Value(result), exit)
 	}
-	return cmp.Or(p.println(result.Status), exit)
+	return cmp.Or(p.println(cmp.Or(result.Key, result.Status)), exit)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"time"
 )
@@ -33,7 +34,7 @@ func (r Retry) Do(ctx context.Context, req Request, next Func) (Message, error) 
 			wait = e.RetryAfter
 		}
 		if wait > longest {
-			return m, err
+			return m, fmt.Errorf("%w; the provider asks to wait %v, and tau waits at most %v", err, wait.Round(time.Second), longest)
 		}
 		req.Notify(Notice{Kind: NoticeRetry, Err: err, Delay: wait, Attempt: attempt, MaxAttempts: retries})
 		if err := sleep(ctx, wait); err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -56,7 +57,7 @@ func TestRetryHeedsRetryAfter(t *testing.T) { // E1
 		if _, _, err := noticed(t.Context(), after(3*time.Second)); err != nil || time.Since(start) != 3*time.Second {
 			t.Errorf("%v after %v", err, time.Since(start))
 		}
-		if _, _, err := noticed(t.Context(), after(time.Hour)); !errors.Is(err, llm.ErrRateLimit) || time.Since(start) != 3*time.Second {
+		if _, _, err := noticed(t.Context(), after(time.Hour)); !errors.Is(err, llm.ErrRateLimit) || !strings.Contains(err.Error(), "wait 1h") || time.Since(start) != 3*time.Second {
 			t.Errorf("a wait of an hour gave %v after %v", err, time.Since(start))
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -26,7 +26,7 @@ type Set struct {
 	Skills    []Skill
 	Templates []Template
 
-	// Warnings name the files that were left out, and why.
+	// Warnings name the files that were left out or are flawed, and why.
 	Warnings []error
 
 	seen map[string]bool // real paths, so that a file behind two links loads once

@@ -96,6 +96,28 @@ func TestABrokenSkillCostsOnlyItself(t *testing.T) { // P1
 	}
 }
 
+func TestASkillFromALaxerAgentStillLoads(t *testing.T) { // P1
+	_, folders := tree(t, map[string]string{
+		"agent/skills/a/SKILL.md":        "---\ndescription: x\nversion: v1.2\ndisable-model-invocation: \"True\"\n---\nbody",
+		"agent/skills/b/SKILL.md":        "---\ndescription: x\nversion: latest\ndisable-model-invocation: false\n---\nbody",
+		"agent/skills/my forms/SKILL.md": skill("Forms & more"),
+	})
+	s := resource.Load(resource.Config{Folders: folders})
+	if skillNames(s) != "a b my-forms" || len(s.Warnings) != 2 {
+		t.Fatalf("skills %q, warnings %v", skillNames(s), s.Warnings)
+	}
+	if a, b := s.Skills[0], s.Skills[1]; a.Version != "1.2" || !a.Hidden || b.Version != "1.0.0" || b.Hidden {
+		t.Errorf("got %+v", s.Skills)
+	}
+}
+
+func TestASettingsWordMayHaveAnyCase(t *testing.T) {
+	_, folders := tree(t, map[string]string{"agent/settings.json": `{"defaultThinkingLevel": "High", "steeringMode": "ALL "}`})
+	if s, err := folders.Settings(); err != nil || s.DefaultThinkingLevel != "high" || s.SteeringMode != "all" {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
 func TestWhatTwoLinksReachLoadsOnce(t *testing.T) { // P2
 	root, folders := tree(t, map[string]string{"agent/AGENTS.md": "rule", "agent/skills/a/SKILL.md": skill("a")})
 	link := func(target, name string) error {

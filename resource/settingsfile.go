@@ -71,13 +71,14 @@ func (s *Settings) read(path string) error {
 	default:
 		s.DefaultTools = slices.Concat(tools, changes)
 	}
-	return s.check(path, "", members, reflect.TypeFor[Settings]())
+	return s.check(path, "", members, reflect.ValueOf(s).Elem())
 }
 
-// check warns of members that t lacks, and refuses a word outside a oneof tag.
-func (s *Settings) check(path, prefix string, members map[string]any, t reflect.Type) error {
+// check warns of members that the struct v lacks. It puts a word of a oneof tag
+// in lower case, and refuses others.
+func (s *Settings) check(path, prefix string, members map[string]any, v reflect.Value) error {
 	fields := map[string]reflect.StructField{}
-	for field := range t.Fields() {
+	for field := range v.Type().Fields() {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
 		fields[name] = field
 	}
@@ -88,12 +89,15 @@ func (s *Settings) check(path, prefix string, members map[string]any, t reflect.
 		}
 		switch value := members[name].(type) {
 		case string:
-			if words := strings.Fields(field.Tag.Get("oneof")); len(words) > 0 && !slices.Contains(words, value) {
+			words, word := strings.Fields(field.Tag.Get("oneof")), strings.ToLower(strings.TrimSpace(value))
+			if slices.Contains(words, word) {
+				v.FieldByIndex(field.Index).SetString(word)
+			} else if len(words) > 0 {
 				return fmt.Errorf("%s: %s is %q, and must be one of: %s", path, prefix+name, value, strings.Join(words, ", "))
 			}
 		case map[string]any:
 			if known && field.Type.Kind() == reflect.Struct {
-				if err := s.check(path, prefix+name+".", value, field.Type); err != nil {
+				if err := s.check(path, prefix+name+".", value, v.FieldByIndex(field.Index)); err != nil {
 					return err
 				}
 			}

@@ -105,12 +105,15 @@ func (s *Set) addSkill(file place, filter Paths, optional bool) {
 	if !filter.Allows(file.path()) || !s.first(file) {
 		return
 	}
-	skill, err := readSkill(file)
+	skill, flaws, err := readSkill(file)
 	if other, clash := s.Skill(skill.Name); err == nil && clash {
 		err = fmt.Errorf("%s: left out, because %s is called %q too: rename one", file.path(), cmp.Or(other.Path, "another skill"), skill.Name)
 	}
 	if err == nil {
 		s.Skills = append(s.Skills, skill)
+		for _, flaw := range flaws {
+			s.warn(&textfile.Error{Path: file.path(), Err: flaw})
+		}
 	} else if !optional || !errors.Is(err, errNoDescription) {
 		s.warn(err)
 	}
@@ -122,45 +125,54 @@ var (
 	semver           = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\d+(\.\d+){0,2}([-+][\w.+-]+)?$`) })
 )
 
-func readSkill(file place) (Skill, error) {
+func isSkillName(name string) bool { return len(name) <= 64 && skillName().MatchString(name) }
+
+// readSkill returns as flaws what is wrong but need not cost the skill, because
+// people bring skills from other agents, which are less strict.
+func readSkill(file place) (k Skill, flaws []error, err error) {
 	text, err := file.read(maxSkill)
 	if err != nil {
-		return Skill{}, err
+		return Skill{}, nil, err
 	}
 	var head struct {
 		Name, Description, Version string
 		Dependencies, Tags, Tools  textfile.List
-		Hidden                     bool `yaml:"disable-model-invocation"`
+		Hidden                     string `yaml:"disable-model-invocation"` // quoted or not
 	}
 	body, err := textfile.FrontMatter(file.path(), text, &head)
 	if err != nil {
-		return Skill{}, err
+		return Skill{}, nil, err
 	}
-	name := stem(file.path())
+	own := stem(file.path())
 	if isSkillFile(file) {
-		name = filepath.Base(filepath.Dir(file.path()))
+		own = filepath.Base(filepath.Dir(file.path()))
 	}
-	k := Skill{
-		Name: cmp.Or(strings.TrimSpace(head.Name), name), Description: strings.Join(strings.Fields(head.Description), " "), Body: body,
-		Version: cmp.Or(head.Version, "1.0.0"), Dependencies: head.Dependencies, Tags: head.Tags, Tools: head.Tools, Hidden: head.Hidden,
+	k = Skill{
+		Name: cmp.Or(strings.TrimSpace(head.Name), own), Description: strings.Join(strings.Fields(head.Description), " "), Body: body,
+		Version: cmp.Or(strings.TrimLeft(head.Version, "vV"), "1.0.0"), Dependencies: head.Dependencies, Tags: head.Tags, Tools: head.Tools,
+		Hidden: !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(head.Hidden)),
 	}
 	if file.root != "" {
 		k.Path = file.path()
 	}
-	switch {
-	case k.Description == "":
-		err = errNoDescription
-	case k.Body == "":
-		err = errors.New("the skill has no instructions below its front matter")
-	case len(k.Name) > 64 || !skillName().MatchString(k.Name):
+	if !isSkillName(k.Name) {
 		err = fmt.Errorf("skill name %q must be 1 to 64 letters, digits, _ or -", k.Name)
-	case head.Version != "" && !semver().MatchString(k.Version):
-		err = fmt.Errorf("version %q must look like 1.2.0", k.Version)
+		if k.Name = strings.Join(strings.Fields(own), "-"); isSkillName(k.Name) {
+			flaws, err = append(flaws, fmt.Errorf("%w, so it is called %q", err, k.Name)), nil
+		}
+	}
+	if head.Version != "" && !semver().MatchString(k.Version) {
+		flaws, k.Version = append(flaws, fmt.Errorf("version %q must look like 1.2.0, and is ignored", head.Version)), "1.0.0"
+	}
+	if k.Description == "" {
+		err = errNoDescription
+	} else if k.Body == "" {
+		err = errors.New("the skill has no instructions below its front matter")
 	}
 	if err != nil {
-		return Skill{}, &textfile.Error{Path: file.path(), Err: err}
+		return Skill{}, nil, &textfile.Error{Path: file.path(), Err: err}
 	}
-	return k, nil
+	return k, flaws, nil
 }
 
 func stem(path string) string { return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)) }

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tau/tau/llm"
@@ -74,6 +76,39 @@ func TestOneWriterAtATime(t *testing.T) { // F2
 		t.Error("a closed tree took a message")
 	}
 	expect(t, open(t, path), "a")
+}
+
+func TestOneNameIsOneSessionFromTheStart(t *testing.T) { // F2
+	dir := t.TempDir()
+	store := session.Files(dir)
+	for n, id := range []string{"job", filepath.Join(dir, "job.jsonl")} {
+		unused := must(session.OpenOrNew(t.Context(), store, id, "/work"))
+		if _, err := session.OpenOrNew(t.Context(), store, id, "/work"); !errors.Is(err, session.ErrLocked) {
+			t.Errorf("%s was started twice: %v", id, err)
+		}
+		check(t, unused.Close())
+		if files := must(filepath.Glob(filepath.Join(dir, "*.jsonl"))); len(files) != n {
+			t.Errorf("a session that was never used left %q", files)
+		}
+
+		var wg sync.WaitGroup
+		for range 8 {
+			wg.Go(func() {
+				tree, err := session.OpenOrNew(t.Context(), store, id, "/work")
+				for ; errors.Is(err, session.ErrLocked); runtime.Gosched() {
+					tree, err = session.OpenOrNew(t.Context(), store, id, "/work")
+				}
+				if err == nil {
+					err = errors.Join(tree.AppendMessage(t.Context(), llm.User("a")), tree.Close())
+				}
+				if err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		wg.Wait()
+		expect(t, must(session.Read(t.Context(), store, id)), slices.Repeat([]string{"a"}, 8)...)
+	}
 }
 
 func TestAFileThatIsRemovedWhileOpen(t *testing.T) {

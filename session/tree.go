@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -54,18 +53,16 @@ func Open(ctx context.Context, store Store, id string) (*Tree, error) {
 // store has none. With no id, it makes one up.
 func OpenOrNew(ctx context.Context, store Store, id, dir string) (*Tree, error) {
 	h := NewHeader(dir)
-	if id != "" {
-		if t, err := Open(ctx, store, id); !errors.Is(err, ErrNotFound) {
-			return t, err
-		}
-		if _, files := store.(Files); !files {
-			h.ID = id
-		} else if IsPath(id) {
-			h.Path, _ = filepath.Abs(id) // Open has done the same
-		} else if h.ID = id; CheckID(id) != nil {
-			return nil, CheckID(id)
-		}
+	if id == "" {
+		return New(store, h), nil
 	}
+	if t, err := Open(ctx, store, id); !errors.Is(err, ErrNotFound) {
+		return t, err
+	}
+	if f, ok := store.(Files); ok {
+		return f.claim(ctx, id, h)
+	}
+	h.ID = id
 	return New(store, h), nil
 }
 

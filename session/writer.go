@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -57,6 +58,45 @@ func (f Files) Open(_ context.Context, h Header) (Writer, error) {
 		return nil, err
 	}
 	return w, nil
+}
+
+// claimFile is locked while a process looks for a session's file and creates it.
+const claimFile = ".lock"
+
+// claim starts the session that a user calls id, and locks its file at once.
+// Otherwise two processes could each start one under that name, and one be lost.
+func (f Files) claim(ctx context.Context, id string, h Header) (*Tree, error) {
+	if !IsPath(id) {
+		if err := CheckID(id); err != nil {
+			return nil, err
+		}
+		if err := os.MkdirAll(string(f), 0o700); err != nil {
+			return nil, err
+		}
+		turn := flock.New(filepath.Join(string(f), claimFile), flock.SetPermissions(0o600))
+		if _, err := turn.TryLockContext(ctx, time.Millisecond); err != nil {
+			return nil, err
+		}
+		defer turn.Close()
+		h.ID = id
+	}
+	var err error
+	if h.Path, err = f.find(id); err != nil && !errors.Is(err, ErrNotFound) {
+		return nil, err
+	}
+	t := New(f, h)
+	w := &fileWriter{header: t.header}
+	if err := w.open(); err != nil {
+		return nil, err
+	}
+	if w.info.Size() > 0 { // another process has come and gone meanwhile
+		if err := w.Close(); err != nil {
+			return nil, err
+		}
+		return Open(ctx, f, h.Path)
+	}
+	t.writer = w
+	return t, nil
 }
 
 type fileWriter struct {
@@ -117,7 +157,7 @@ func (w *fileWriter) size() (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return w.info.Size(), lost.Close()
+	return w.info.Size(), errors.Join(lost.file.Close(), unlock(lost.lock))
 }
 
 // upgrade rewrites a file if it is of an older version, and reports whether it was.
@@ -173,4 +213,11 @@ func (w *fileWriter) write(size int64, entries []*Entry) error {
 	return w.file.Sync()
 }
 
-func (w *fileWriter) Close() error { return errors.Join(w.file.Close(), unlock(w.lock)) }
+// Close leaves no empty file behind.
+func (w *fileWriter) Close() error {
+	err := w.file.Close()
+	if info, failed := os.Lstat(w.header.Path); failed == nil && info.Size() == 0 && os.SameFile(info, w.info) {
+		_ = os.Remove(w.header.Path) // one that stays counts as no session
+	}
+	return errors.Join(err, unlock(w.lock))
+}

@@ -97,7 +97,8 @@ func TestAuthCommands(t *testing.T) {
 
 	r.stdin = llmtest.Key + "\r\n"
 	lacks(t, r.run("auth", "login", "anthropic", "--api-key").stdout, llmtest.Key)
-	equal(t, status("--model", "haiku", "--json"), `{"status":"ready","provider":"anthropic","source":"auth.json"}`+"\n0")
+	equal(t, status("--model", "haiku", "--json"), `{"status":"ready","provider":"anthropic","source":"auth.json","authType":"api_key"}`+"\n0")
+	equal(t, status("anthropic", "--credentials", "--no-refresh"), llmtest.Key+"\n0")
 	equal(t, r.run("auth", "print-api-key", "anthropic").stdout, llmtest.Key+"\n")
 	r.run("-p", "go")
 

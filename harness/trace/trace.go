@@ -6,11 +6,14 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
@@ -39,6 +42,7 @@ type run struct {
 	tracer trace.Tracer
 	agent  *agent.Agent
 	turns  atomic.Int64 // that have been answered
+	traced sync.Map     // the IDs of the tool calls under way that have a span
 }
 
 type runKey struct{}
@@ -56,6 +60,9 @@ func Hook(provider trace.TracerProvider) agent.Hook {
 			return next(ctx, prompt) // it has this hook, and has inherited it too
 		}
 		ctx, span := tracer.Start(context.WithValue(ctx, runKey{}, r), "agent.run", trace.WithAttributes(r.model()...))
+		if r.agent != nil {
+			defer r.agent.Subscribe(func(e agent.Event) { r.traceRefusal(ctx, e) })()
+		}
 		result, err := next(ctx, prompt)
 		span.SetAttributes(attribute.Int("agent.turns", result.Turns))
 		end(span, err)
@@ -91,16 +98,48 @@ func traceModel(ctx context.Context, req llm.Request, next llm.Func) (llm.Messag
 	return reply, err
 }
 
-var errTool = errors.New("the tool call failed")
+var (
+	errTool    = errors.New("the tool call failed")
+	errRefused = errors.New("the tool call was refused before it ran")
+)
+
+func (r *run) startTool(ctx context.Context, name, id string, at time.Time) (context.Context, trace.Span) {
+	return r.tracer.Start(ctx, "execute_tool "+name, trace.WithTimestamp(at), trace.WithAttributes(
+		keyOperation.String("execute_tool"), attribute.String("gen_ai.tool.name", name), attribute.String("gen_ai.tool.call.id", id)))
+}
+
+func endTool(span trace.Span, outcome error) {
+	span.SetAttributes(attribute.Bool("gen_ai.tool.result.is_error", outcome != nil))
+	end(span, outcome)
+}
+
+// traceRefusal records a call that ends without having reached the guards: its
+// tool is unknown, its arguments are bad, or a hook has blocked or answered it.
+func (r *run) traceRefusal(ctx context.Context, event agent.Event) {
+	e, ok := event.(agent.ToolEnd)
+	if !ok {
+		return
+	}
+	if _, traced := r.traced.LoadAndDelete(e.ID); traced {
+		return
+	}
+	if len(e.Name) > 64 || strings.ContainsFunc(e.Name, func(c rune) bool { return c <= ' ' || c > '~' }) {
+		e.Name = "unknown" // a model may write anything there
+	}
+	var outcome error
+	if e.IsError {
+		outcome = cmp.Or(ctx.Err(), errRefused)
+	}
+	_, span := r.startTool(ctx, e.Name, e.ID, time.Now().Add(-time.Duration(e.DurationMs)*time.Millisecond))
+	endTool(span, outcome)
+}
 
 func traceTool(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
-	ctx, span := ctx.Value(runKey{}).(*run).tracer.Start(ctx, "execute_tool "+call.Name, trace.WithAttributes(
-		keyOperation.String("execute_tool"), attribute.String("gen_ai.tool.name", call.Name), attribute.String("gen_ai.tool.call.id", call.ID)))
+	r := ctx.Value(runKey{}).(*run)
+	r.traced.Store(call.ID, true)
+	ctx, span := r.startTool(ctx, call.Name, call.ID, time.Now())
 	outcome := errTool // stands if next panics
-	defer func() {
-		span.SetAttributes(attribute.Bool("gen_ai.tool.result.is_error", outcome != nil))
-		end(span, outcome)
-	}()
+	defer func() { endTool(span, outcome) }()
 	result, err := next(ctx, call)
 	if err == nil && !result.IsError {
 		outcome = nil
@@ -132,7 +171,8 @@ func describe(err error) (kind, message string) {
 		kind string
 		err  error
 	}{
-		{"tool_error", errTool}, {"cancelled", context.Canceled}, {"timed_out", context.DeadlineExceeded},
+		{"tool_error", errTool}, {"refused", errRefused},
+		{"cancelled", context.Canceled}, {"timed_out", context.DeadlineExceeded},
 		{"stuck", agent.ErrStuck}, {"panic", agent.ErrPanic},
 	} {
 		if errors.Is(err, known.err) {

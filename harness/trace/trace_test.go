@@ -86,6 +86,29 @@ agent.run INTERNAL ERROR <nil> *errors.errorString false`
 	}
 }
 
+func TestACallThatNeverRunsHasASpan(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "trace.jsonl")
+	block := agent.Hook{Tool: func(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
+		if strings.Contains(call.Arguments, "block") {
+			return agent.ToolResult{}, errors.New("private reason")
+		}
+		return next(ctx, call)
+	}}
+	err := play(t.Context(), agent.Config{Hooks: []agent.Hook{trace.Hook(trace.NewFile(path)), block}}, func(context.Context) error { return nil },
+		llmtest.Call("nonesuch", "{}"), llmtest.Call("private words", "{}"), llmtest.Call("work", `{"private`),
+		llmtest.Call("work", `{"block":1}`), llmtest.Call("work", "{}"), llmtest.Say("done"))
+	spans, text := readSpans(t, path)
+	var got string
+	for _, s := range spans {
+		if name, ok := strings.CutPrefix(s.Name, "execute_tool "); ok && s.ParentID == spans[len(spans)-1].SpanID {
+			got += fmt.Sprint(name, " ", s.Attributes["error.type"], ", ")
+		}
+	}
+	if err != nil || got != "nonesuch refused, unknown refused, work refused, work refused, work <nil>, " || strings.Contains(text, "private") {
+		t.Errorf("%v; got %s in %s", err, got, text)
+	}
+}
+
 func TestASubAgentIsTracedOnceWithinItsTool(t *testing.T) {
 	for _, where := range []string{"parent", "guard", "both"} {
 		path := filepath.Join(t.TempDir(), "trace.jsonl")

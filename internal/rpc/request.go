@@ -12,8 +12,8 @@ import (
 	"github.com/tau/tau/llm"
 )
 
-// MaxRecord is the size of the largest command, in bytes.
-const MaxRecord = 64 << 20
+// maxRecord is the size of the largest command, in bytes.
+const maxRecord = 64 << 20
 
 var errTooLong = errors.New("the record is longer than 64 MiB")
 
@@ -23,12 +23,12 @@ func Lines(stream io.Reader) func() ([]byte, error) {
 	return func() (line []byte, err error) {
 		for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 			var part []byte
-			if part, err = r.ReadSlice('\n'); len(line) <= MaxRecord {
+			if part, err = r.ReadSlice('\n'); len(line) <= maxRecord {
 				line = append(line, part...)
 			}
 		}
 		switch {
-		case len(line) > MaxRecord:
+		case len(line) > maxRecord:
 			return nil, errTooLong
 		case err == io.EOF && len(line) > 0:
 			return line, nil

@@ -80,10 +80,19 @@ func Classify(status int, code, body string) *llm.Error {
 		}
 	}
 	e.Kind = kind(status, e.Code, strings.ToLower(strings.ReplaceAll(labels, "_", "")), strings.ToLower(e.Message))
-	if e.Kind == llm.ErrRateLimit && e.RetryAfter == 0 && containsAny(strings.ToLower(e.Message), "exceeded your current quota", "insufficient_quota") {
+	if e.Kind == llm.ErrRateLimit && e.RetryAfter == 0 && spent(strings.ToLower(e.Message)) {
 		e.Kind = llm.ErrQuota
 	}
 	return e
+}
+
+// spent tells a 429 that no wait will mend. "billing" alone does not: throttles link to that page.
+func spent(text string) bool {
+	if containsAny(text, "minute", "second", "try again", "quota exceeded for") && !strings.Contains(text, "exceeded your current quota") {
+		return false
+	}
+	return containsAny(text, "exceeded your current quota", "insufficient_quota", "insufficient quota", "out of quota", "quota exceeded",
+		"quota exhausted", "hard limit", "billing limit", "plan limit")
 }
 
 // kind goes by status and codes first, then rules out throttling, and only then
