@@ -47,6 +47,7 @@ const (
 type writer struct {
 	Base
 	collection  search.Collection
+	origin      string            // begins the version of each document; see [originOf]
 	known       map[string]string // the versions in the store
 	batch       []search.Source
 	chunks      int // in batch
@@ -92,7 +93,7 @@ func (w *writer) add(ctx context.Context, d Document) error {
 	if w.done++; w.Progress != nil {
 		defer w.Progress(w.done, w.total)
 	}
-	source := search.Source{ID: d.ID, Version: version(d)}
+	source := search.Source{ID: d.ID, Version: w.origin + version(d)}
 	// Vectors that are there already do no harm when the embedder is switched off.
 	limit := batchSize
 	known, _, _ := strings.Cut(w.known[d.ID], " ")
@@ -166,6 +167,17 @@ func (w *writer) embedBatch(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// mirror adds docs, and removes the others of the same origin. With no origin, that is all others.
+func (w *writer) mirror(ctx context.Context, docs []Document) error {
+	if err := w.addAll(ctx, docs); err != nil {
+		return err
+	}
+	for _, d := range docs {
+		delete(w.known, d.ID)
+	}
+	return w.prune(ctx, func(id string) bool { return strings.HasPrefix(w.known[id], w.origin) })
 }
 
 // prune removes the known documents that are stale.

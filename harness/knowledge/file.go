@@ -44,6 +44,11 @@ func (s *scalar) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	return nil
 }
 
+// originOf marks the documents of a [File], whose ids do not say where they are from.
+func originOf(path string) string {
+	return fmt.Sprintf("%.12x:", sha256.Sum256([]byte(fsx.Real(path))))
+}
+
 // ReadFile reads a knowledge file. Its errors name the document at fault.
 func ReadFile(path string) (*File, error) {
 	text, err := textfile.Read(path)
@@ -64,7 +69,7 @@ func ReadFile(path string) (*File, error) {
 	} else if items == nil {
 		return nil, &textfile.Error{Path: path, Err: errors.New(`it is empty: write an array such as [{"id": "a", "title": "A", "text": "..."}]`)}
 	}
-	f := &File{name: fmt.Sprintf("file %x", sha256.Sum256([]byte(fsx.Real(path)))), private: map[string][]Document{}, synced: map[string]bool{}}
+	f := &File{name: "file " + originOf(path), private: map[string][]Document{}, synced: map[string]bool{}}
 	first := map[[2]string]int{} // by tenant and id
 	for i, item := range items {
 		d := Document{ID: strings.TrimSpace(string(item.ID)), Title: string(item.Title), URI: string(cmp.Or(item.URI, item.URL))}
@@ -120,11 +125,5 @@ func (b Base) mirror(ctx context.Context, c search.Collection, docs []Document) 
 	if err != nil {
 		return err
 	}
-	if err := w.addAll(ctx, docs); err != nil {
-		return err
-	}
-	for _, d := range docs {
-		delete(w.known, d.ID)
-	}
-	return w.prune(ctx, func(string) bool { return true })
+	return w.mirror(ctx, docs)
 }

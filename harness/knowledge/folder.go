@@ -33,17 +33,28 @@ func (b Base) AddPath(ctx context.Context, path string) (Report, error) {
 	case info.IsDir():
 		return b.addFolder(ctx, root)
 	case strings.EqualFold(filepath.Ext(root), ".json"):
-		f, err := ReadFile(root)
-		if err != nil {
-			return Report{}, err
-		}
-		return b.Add(ctx, slices.Concat(f.shared, f.private[access.Tenant(ctx)])...)
+		return b.addFile(ctx, root)
 	}
 	d, err := readDocument(root)
 	if err != nil {
 		return Report{}, err
 	}
 	return b.Add(ctx, d)
+}
+
+func (b Base) addFile(ctx context.Context, path string) (Report, error) {
+	f, err := ReadFile(path)
+	if err != nil {
+		return Report{}, err
+	}
+	docs := slices.Concat(f.shared, f.private[access.Tenant(ctx)])
+	w, err := b.writer(ctx, added, len(docs))
+	if err != nil {
+		return Report{}, err
+	}
+	w.origin = originOf(path)
+	err = w.mirror(ctx, docs)
+	return w.report, err
 }
 
 func (b Base) addFolder(ctx context.Context, root string) (Report, error) {
@@ -78,14 +89,14 @@ func (b Base) addFolder(ctx context.Context, root string) (Report, error) {
 	return w.report, err
 }
 
-// RemovePath removes the file at path, or all files below it, and returns how many there were.
+// RemovePath removes the documents of the file at path, or the text files below it, and returns how many there were.
 func (b Base) RemovePath(ctx context.Context, path string) (int, error) {
 	w, err := b.writer(ctx, added, 0)
 	if err != nil {
 		return 0, err
 	}
-	root := fsx.Real(path)
-	err = w.prune(ctx, func(id string) bool { return within(root, id) })
+	root, origin := fsx.Real(path), originOf(path)
+	err = w.prune(ctx, func(id string) bool { return within(root, id) || strings.HasPrefix(w.known[id], origin) })
 	return w.report.Removed, err
 }
 

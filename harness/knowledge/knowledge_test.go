@@ -110,6 +110,25 @@ func TestAFolderIsKeptUpToDate(t *testing.T) {
 	expect(t, b, "lime fruit neighbour", "n")
 }
 
+func TestAnAddedJSONFileIsKeptUpToDate(t *testing.T) {
+	base, dir := newBase(t), t.TempDir()
+	add := func(name, text string) string {
+		_, err := base.AddPath(t.Context(), write(t, dir, name, text))
+		must(t, err)
+		ids, err := base.List(t.Context())
+		must(t, err)
+		return fmt.Sprint(ids)
+	}
+	add("other.json", `[{"id": "c", "text": "tea"}]`)
+	add("faq.json", `[{"id": "a", "text": "tea"}, {"id": "b", "text": "tea"}]`)
+	if left := add("faq.json", `[{"id": "b", "text": "tea"}]`); left != "[b c]" {
+		t.Errorf("%s are left", left)
+	}
+	if n, err := base.RemovePath(t.Context(), filepath.Join(dir, "faq.json")); n != 1 || err != nil {
+		t.Errorf("RemovePath: %d, %v", n, err)
+	}
+}
+
 func TestALinkOutOfAFolderIsNotFollowed(t *testing.T) {
 	b, dir := newBase(t), t.TempDir()
 	if err := os.Symlink(write(t, t.TempDir(), "key", "secret"), filepath.Join(dir, "notes.md")); err != nil {

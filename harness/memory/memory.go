@@ -132,7 +132,7 @@ func (x Index) withTies(ctx context.Context, q search.Query, limit int) ([]searc
 	return x.Store.Search(ctx, q, collection)
 }
 
-// Recall returns a hook that attaches to each prompt the memories that match it, at most limit.
+// Recall returns a hook that attaches to each message of the user the memories that match it, at most limit.
 func (x Index) Recall(limit int) agent.Hook {
 	return attach.Hook("memory", func(ctx context.Context, text string) ([]string, error) {
 		hits, err := x.Search(ctx, text, limit)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/harness/memory"
+	"github.com/tau/tau/llm"
 	"github.com/tau/tau/llm/llmtest"
 	"github.com/tau/tau/sqlstore"
 )
@@ -111,5 +112,29 @@ func TestAForgottenMemoryLeavesTheFile(t *testing.T) {
 	db.Close()
 	if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("xyzzq42")) || !bytes.Contains(data, []byte("kept")) {
 		t.Error("the file does not hold exactly the other memory")
+	}
+}
+
+func TestASteeringMessageRecallsOnce(t *testing.T) {
+	index, _ := fill(t, sqlstore.Memory, memory.Memory{Content: "tea is green"}, memory.Memory{Content: "coffee is black"})
+	steering := []string{"And coffee?"}
+	wait := agent.NewTool("wait", "Wait.", func(ctx context.Context, _ struct{}) (string, error) {
+		for _, text := range steering {
+			agent.From(ctx).Steer(llm.User(text))
+		}
+		steering = nil
+		return "ok", nil
+	})
+	model := llmtest.NewModel(llmtest.Call("wait", "{}"), llmtest.Call("wait", "{}"), llmtest.Say("Done."))
+	a := agent.New(agent.Config{Model: model, Tools: []agent.Tool{wait}, Hooks: []agent.Hook{index.Recall(5)}})
+	if _, err := a.Prompt(t.Context(), "Is there tea?"); err != nil {
+		t.Fatal(err)
+	}
+	steered, last := model.Requests()[1].Messages, model.Last().Messages
+	if len(steered) != 6 || !strings.Contains(steered[5].Text(), "black") || strings.Contains(steered[5].Text(), "green") {
+		t.Fatalf("the steered request is %+v", steered)
+	}
+	if len(last) != 8 || last[5].Text() != steered[5].Text() {
+		t.Errorf("the last request is %+v", last)
 	}
 }

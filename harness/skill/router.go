@@ -13,12 +13,13 @@ import (
 	"github.com/tau/tau/internal/attach"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/resource"
+	"github.com/tau/tau/session"
 )
 
 // MaxRouted is the most skills that a prompt gets, not counting their dependencies.
 const MaxRouted = 3
 
-// A Router attaches to each prompt the skills that fit it: first those that it
+// A Router attaches to each message of the user the skills that fit it: first those that it
 // names, then those whose name, description and tags share words with it. It
 // passes over hidden skills, and those that fail [Check].
 type Router struct {
@@ -118,5 +119,5 @@ func mentions(text, name string) bool {
 }
 
 func holds(messages []llm.Message, block string) bool {
-	return slices.ContainsFunc(messages, func(m llm.Message) bool { return m.Role == attach.Role && strings.Contains(m.Text(), block) })
+	return slices.ContainsFunc(messages, func(m llm.Message) bool { return m.Role == session.RoleCustom && strings.Contains(m.Text(), block) })
 }
