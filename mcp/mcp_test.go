@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/internal/mcptest"
+	"github.com/tau/tau/internal/testenv"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/llm/llmtest"
 	"github.com/tau/tau/mcp"
@@ -199,6 +201,20 @@ func TestCloseEndsAStubbornServerAndItsChild(t *testing.T) { // M3
 			return err != nil || p.Signal(syscall.Signal(0)) != nil || strings.Contains(read("/proc/"+match[1]+"/stat"), ") Z")
 		})
 	}
+}
+
+func TestCloseEndsWhatAServerHasDetached(t *testing.T) { // M3
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can follow a daemon")
+	}
+	t.Parallel()
+	file := filepath.Join(t.TempDir(), "pid")
+	s := program("s", &mcptest.Fake{})
+	s.Command, s.Args = "sh", []string{"-c", `"$0" sh -c 'echo $$ >"$0"; exec sleep 60' "$1" & exec "$2"`, testenv.Need(t, "setsid"), file, s.Command}
+	r := connect(t, s)
+	eventually(t, "the daemon", func() bool { return strings.HasSuffix(read(file), "\n") })
+	r.Close()
+	eventually(t, "its end", func() bool { return read("/proc/"+strings.TrimSpace(read(file))+"/cmdline") == "" })
 }
 
 func TestSloppyAnswers(t *testing.T) { // M4

@@ -119,11 +119,15 @@ func (s *server) adopt(listed []*sdk.Tool) []tool {
 	return slices.CompactFunc(tools, func(a, b tool) bool { return a.Name == b.Name })
 }
 
-func (s *server) prefix() string { return "mcp__" + legal(s.Name) + "__" }
+// ToolName returns the name under which the model sees a server's tool, unless
+// that is too long or clashes, and so gets a hash.
+func (s Server) ToolName(raw string) string { return s.prefix() + legal(raw) }
+
+func (s Server) prefix() string { return "mcp__" + legal(s.Name) + "__" }
 
 // toolName returns a legal name that no other tool of any server has, whichever connects first.
 func (s *server) toolName(raw string, clashes bool) string {
-	name := s.prefix() + legal(raw)
+	name := s.ToolName(raw)
 	for _, other := range s.client.servers {
 		clashes = clashes || len(other.Name) > len(s.Name) && strings.HasPrefix(name, other.prefix())
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/tau/tau/internal/child"
 	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/internal/jsonx"
+	"github.com/tau/tau/internal/proc"
 )
 
 // stdio is a connection to a program. Unlike the SDK's, it passes over what a
@@ -45,6 +46,7 @@ func (c *Config) start(ctx context.Context, s Server) (stdio, error) {
 		}
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
+	proc.FollowDaemons(cmd) // such as the browser that a server drives
 	p, err := child.Start(cmd, nil)
 	if strings.Contains(s.Command, " ") && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)) {
 		err = fmt.Errorf(`%w: "command" is one program, and its arguments belong in "args"`, err)

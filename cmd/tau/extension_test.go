@@ -292,3 +292,26 @@ func TestExtensionLeadsTheSession(t *testing.T) {
 	c.until("agent_settled")
 	equal(t, fmt.Sprint(r.texts(llm.RoleUser), r.LastExchange().API, " ", r.tools()), "[carried over]openai-responses read ls")
 }
+
+func TestAnExtensionDecidesProjectTrust(t *testing.T) {
+	r := nodeRig(t)
+	r.file(".tau/SYSTEM.md", "project-prompt")
+	r.file(".tau/extensions/own.ts", script(`pi.on("project_trust", () => ({ trusted: "yes" }))`))
+	prompt := func(answer string, flags ...string) string {
+		r.config("extensions/trust.ts", script(`pi.on("project_trust", () => (`+answer+`))`))
+		lacks(t, r.run(append(flags, "-p", "go")...).stderr, "does not support")
+		return r.Last().System
+	}
+	lacks(t, prompt(`{ trusted: "undecided" }`), "project-prompt")
+	contains(t, prompt(`{ trusted: "yes", remember: true }`), "project-prompt")
+	lacks(t, prompt(`{ trusted: "no" }`), "project-prompt")
+	contains(t, prompt(`{ trusted: "no" }`, "--no-extensions"), "project-prompt")
+}
+
+func TestACallThatAnExtensionBlocksIsAudited(t *testing.T) {
+	r := nodeRig(t)
+	r.env["AGENT_AUDIT_FILE"] = filepath.Join(r.agentDir, "audit.jsonl")
+	r.config("extensions/guard.ts", script(`pi.on("tool_call", () => ({ block: true, reason: "not today" }))`))
+	equal(t, r.results(nil, shell("true"))[0], "not today")
+	contains(t, r.read(r.env["AGENT_AUDIT_FILE"]), `"action":"tool.bash","outcome":"denied"`)
+}

@@ -70,11 +70,19 @@ func TestMCPCommands(t *testing.T) {
 func TestMCPVariablesNeedBothAllowlists(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
-	maps.Copy(r.env, (&mcptest.Fake{Tools: []string{"a", "b", "c"}}).Env())
-	r.env["AGENT_MCP_COMMAND"], r.env["AGENT_MCP_TOOLS"], r.env["AGENT_MCP_SERVER_NAME"] = mcptest.Command(), "a,b", "s"
+	maps.Copy(r.env, (&mcptest.Fake{Tools: []string{"a", "b", "c", "get-sum"}}).Env())
+	r.env["AGENT_MCP_COMMAND"], r.env["AGENT_MCP_TOOLS"], r.env["AGENT_MCP_SERVER_NAME"] = mcptest.Command(), "a,b,get-sum", "s"
 	contains(t, r.run("-p", "go").stderr, "AGENT_TOOLS")
 	lacks(t, r.tools(), "mcp__")
-	r.env["AGENT_TOOLS"], r.env["AGENT_MCP_TIMEOUT_MS"] = "mcp__s__a,mcp__s__c", "1500"
+	for _, unknown := range []string{"mcp__s__c", "mcp__other__a"} {
+		contains(t, r.fail("--tools", unknown, "-p", "go"), unknown, "AGENT_MCP_TOOLS")
+	}
+	contains(t, r.run("--tools", "mcp__s__get-sum", "check").stdout, "mcp__s__get_sum")
+	r.run("--tools", "mcp__s__*", "--exclude-tools", "mcp__s__get-sum", "-p", "go")
+	equal(t, r.tools(), "mcp__s__a mcp__s__b")
+	r.run("--tools", "mcp__s__*", "--exclude-tools", "*-sum", "-p", "go")
+	equal(t, r.tools(), "mcp__s__a mcp__s__b")
+	r.env["AGENT_TOOLS"], r.env["AGENT_MCP_TIMEOUT_MS"] = "mcp__s__a", "1500"
 	contains(t, fmt.Sprint(r.results(nil, llmtest.Call("mcp__s__a", `{"text":"token=x"}`), llmtest.Call("mcp__s__b", "{}"), llmtest.Call("mcp__s__c", "{}"),
 		llmtest.Call("mcp__s__a", `{"sleep":60000}`))), "a: token=[REDACTED]", `no tool named "mcp__s__b"`, `no tool named "mcp__s__c"`, "timed out")
 	equal(t, r.tools(), "mcp__s__a")

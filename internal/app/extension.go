@@ -14,7 +14,7 @@ import (
 )
 
 // loadExtensions does what must come before the model is chosen, and puts the
-// extensions' guards first, so that audit and access see the arguments that they leave.
+// extensions' guards first, so that the later ones see the arguments that they leave.
 func (b *build) loadExtensions(ctx context.Context) error {
 	host := b.s.Host
 	host.Flags = map[string]string{}
@@ -102,6 +102,31 @@ func (b *build) addExtension(e extension.Extension) error {
 		return nil
 	})
 	return s.Tools.Offer(CustomTool, e.Tools...)
+}
+
+// extensionsTrust asks the user's own extensions whether to trust the project,
+// which is not trusted yet, and so brings none.
+func (a *App) extensionsTrust(ctx context.Context) (trusted, decided bool, err error) {
+	// An app of its own, because what the real one caches must wait for the project's files.
+	// It is silent: the session loads the extensions again, and reports what is amiss.
+	a = &App{Options: a.Options, Folders: a.Folders, Settings: a.Settings, Env: a.Env}
+	a.Options.Warn = nil
+	defer a.Close()
+	sources, _ := a.extensionSources()
+	if len(sources) == 0 {
+		return false, false, nil
+	}
+	host := &extension.Host{Dir: a.Folders.Work, Mode: string(Print), UI: a.Options.TrustUI, Flags: a.Options.ExtensionFlags}
+	if host.UI.Present() {
+		host.Mode = string(Terminal)
+	}
+	config := a.programConfig(host)
+	config.Report = func(extproc.Failure) {}
+	t, err := extproc.AskTrust(ctx, config, sources)
+	if trusted = t.Trusted == "yes"; err == nil && t.Remember {
+		err = a.Folders.SaveTrust(trusted)
+	}
+	return trusted, t.Decided(), err
 }
 
 // ExtensionFlags returns the flags of the extensions on the disk, which it starts to ask them.

@@ -17,13 +17,13 @@ func features() []feature {
 		// What the session is made of.
 		(*build).addStore,
 		(*build).addResources,
+		(*build).addAudit, // outside the extensions' guards, to see what they refuse
 		(*build).loadExtensions,
 		(*build).addModel,
 		(*build).addReleases,
 		(*build).addLoopSettings,
 
 		// Who acts, and what is recorded of it.
-		(*build).addAudit,
 		(*build).addAccess,
 		(*build).addTracing,
 

@@ -94,11 +94,8 @@ func (b *build) addMCP(ctx context.Context) error {
 	if err := cmp.Or(err, b.checkVariableServer(chosen)); err != nil {
 		return err
 	}
-	if b.s.Front.Mode == Check {
-		for _, s := range b.s.mcpConfig().Servers {
-			b.fact("MCP server", s.Name, s.Source)
-		}
-		return nil
+	if err := b.checkRemoteNames(chosen); err != nil {
+		return err
 	}
 	s := &servers{Session: b.s, binding: mcp.Binding{
 		Allow: func(server, tool string) bool {
@@ -110,6 +107,10 @@ func (b *build) addMCP(ctx context.Context) error {
 		},
 		Declare: func(tools []agent.Tool) { _ = set.set(tools) }, // an extension's tool of the same name wins
 	}}
+	if s.Front.Mode == Check {
+		b.describeServers(s.binding)
+		return nil
+	}
 	if mode := s.Front.Mode; mode == Terminal || mode == RPC || len(s.Front.Servers) > 0 {
 		s.use(connect(s.mcpConfig()))
 	} else { // a process with many sessions starts each server once
@@ -131,6 +132,60 @@ func (b *build) addMCP(ctx context.Context) error {
 	return nil
 }
 
+// describeServers contacts none, and so shows only the tools that their configuration lists.
+func (b *build) describeServers(binding mcp.Binding) {
+	for _, s := range b.s.mcpConfig().Servers {
+		b.fact("MCP server", s.Name, s.Source)
+		for _, raw := range s.Tools {
+			if name := s.ToolName(raw); binding.Allow(s.Name, name) {
+				b.fact("MCP tool", name, s.Source)
+			}
+		}
+	}
+}
+
+// checkRemoteNames reports a tool that the user named and that no server can have.
+func (b *build) checkRemoteNames(chosen selection) error {
+	for _, entry := range slices.Concat(chosen.allow, chosen.changes) {
+		name := remoteSpelling(strings.TrimPrefix(entry, "+"))
+		if !isRemote(name) || strings.Contains(name, "*") {
+			continue
+		}
+		config, faults := b.MCP(b.s.Front.Servers...)
+		if len(faults) > 0 || slices.ContainsFunc(config.Servers, func(s mcp.Server) bool { return mayHave(s, name) }) {
+			continue
+		}
+		err := fmt.Errorf("%s names the tool %q, which is of no MCP server, or not among those that its server's tools or AGENT_MCP_TOOLS list: see tau mcp list", chosen.source, name)
+		if !slices.Contains(b.Settings.DefaultTools, entry) {
+			return err
+		}
+		b.Warn(err) // settings hold in every project, and a server may be one project's
+	}
+	return nil
+}
+
+func mayHave(s mcp.Server, name string) bool {
+	if s.Tools == nil {
+		return strings.HasPrefix(name, s.ToolName(""))
+	}
+	const hash = len("_0123abcd") // ends a name that was too long, or clashed
+	return slices.ContainsFunc(s.Tools, func(raw string) bool {
+		plain := s.ToolName(raw)
+		stem := fmt.Sprintf("%.*s", 64-hash, plain)
+		return name == plain || len(name) == len(stem)+hash && strings.HasPrefix(name, stem+"_")
+	})
+}
+
+// remoteSpelling lets the user write a remote tool with its server's own - . and / in place of _.
+func remoteSpelling(name string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '.' || r == '/' {
+			return '_'
+		}
+		return r
+	}, name)
+}
+
 // local reports whether the front end's user is the one who configured tau.
 func (m Mode) local() bool { return m != Server && m != Task && m != Eval }
 
@@ -143,7 +198,7 @@ func (a *App) checkVariableServer(chosen selection) error {
 		return fmt.Errorf("AGENT_MCP_SERVER_NAME is %q, but %w", name, err)
 	}
 	if list := strings.Join(slices.Concat(chosen.allow, chosen.changes), ","); !strings.Contains(list, "mcp__") && !strings.Contains(list, "*") {
-		a.Warn(fmt.Errorf("the tools of AGENT_MCP_COMMAND are off until AGENT_TOOLS or --tools names them, as in +mcp__%s__*", strings.ReplaceAll(name, "-", "_")))
+		a.Warn(fmt.Errorf("the tools of AGENT_MCP_COMMAND are off until AGENT_TOOLS or --tools names them, as in +%s*", mcp.Server{Name: name}.ToolName("")))
 	}
 	return nil
 }

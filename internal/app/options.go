@@ -53,4 +53,6 @@ type Options struct {
 	// AskTrust, if set, asks the user whether to trust a project's files, when
 	// nothing else has decided that. It saves the answer if the user wants.
 	AskTrust TrustFunc
+	// TrustUI is how an extension reaches the user while it decides that.
+	TrustUI extension.UI
 }

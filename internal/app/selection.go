@@ -119,6 +119,10 @@ func isRemote(name string) bool { return strings.HasPrefix(name, "mcp__") }
 
 func matches(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		name := name
+		if isRemote(name) {
+			pattern, name = remoteSpelling(pattern), remoteSpelling(name)
+		}
 		ok, _ := path.Match(pattern, name) // a bad pattern matches nothing
 		return ok
 	})

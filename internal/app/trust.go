@@ -40,6 +40,11 @@ func (a *App) trusts(ctx context.Context, files []string) (bool, error) {
 	if a.Options.Approve || a.Options.NoApprove {
 		return !a.Options.NoApprove, nil
 	}
+	if len(files) > 0 {
+		if trusted, decided, err := a.extensionsTrust(ctx); decided || err != nil {
+			return trusted, err
+		}
+	}
 	if trusted, saved, err := a.Folders.SavedTrust(); saved || err != nil {
 		return trusted, err
 	}

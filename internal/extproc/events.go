@@ -14,7 +14,7 @@ import (
 
 // eventNames returns what an extension can ask for: first those whose answer counts.
 func eventNames() []string {
-	return strings.Fields(`input before_agent_start context tool_call tool_result resources_discover
+	return strings.Fields(`project_trust input before_agent_start context tool_call tool_result resources_discover
 		before_provider_request after_provider_response
 		session_before_switch session_before_fork session_before_tree session_before_compact
 		session_start session_shutdown session_tree session_compact session_compact_failed session_info_changed

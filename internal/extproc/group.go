@@ -81,6 +81,7 @@ type Group struct {
 	Config
 	processes atomic.Pointer[[]*process]
 	bound     atomic.Pointer[binding]
+	deciding  atomic.Bool // on trust: the user can be asked, though there is no session
 	work      sync.WaitGroup
 	reloading sync.Mutex
 

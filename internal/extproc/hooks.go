@@ -12,6 +12,7 @@ import (
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/extension"
+	"github.com/tau/tau/harness/access"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/session"
 )
@@ -201,6 +202,12 @@ func (g *Group) tapped(ctx context.Context) context.Context {
 	return llm.WithTap(ctx, tap)
 }
 
+// blocked is an extension's reason to refuse a call.
+type blocked string
+
+func (b blocked) Error() string { return string(b) }
+func (b blocked) Unwrap() error { return access.ErrDenied }
+
 func (g *Group) aroundTool(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
 	for _, p := range g.wanting("tool_call") {
 		var verdict struct {
@@ -213,7 +220,7 @@ func (g *Group) aroundTool(ctx context.Context, call llm.ToolCall, next agent.To
 			return agent.ToolResult{}, fmt.Errorf("not run, because an extension that checks tool calls failed: %w", err)
 		}
 		if verdict.Block {
-			return agent.ToolResult{Terminate: verdict.Terminate}, errors.New(cmp.Or(verdict.Reason, "not run: an extension blocked this call"))
+			return agent.ToolResult{Terminate: verdict.Terminate}, blocked(cmp.Or(verdict.Reason, "not run: an extension blocked this call"))
 		}
 		if verdict.Input.Kind() == '{' {
 			call.Arguments = string(verdict.Input)

@@ -22,8 +22,8 @@ import (
 	"github.com/tau/tau/llm"
 )
 
-// Version is that of the protocol.
-const Version = 1
+// version is that of the protocol.
+const version = 1
 
 // maxText is above what a tool that cuts its own output gives.
 const maxText = 100 << 10
@@ -105,7 +105,7 @@ func shortName(path string) string {
 
 func (p *process) initialize(ctx context.Context, sources []Source) error {
 	g := p.group
-	params := object{"version": Version, "cwd": g.Dir, "agentDir": g.AgentDir, "configDir": g.ConfigDir, "mode": g.Mode, "hasUI": g.UI.Present(), "flags": g.Flags, "events": eventNames()}
+	params := object{"version": version, "cwd": g.Dir, "agentDir": g.AgentDir, "configDir": g.ConfigDir, "mode": g.Mode, "hasUI": g.UI.Present(), "flags": g.Flags, "events": eventNames()}
 	var scripts []object
 	for _, s := range sources {
 		if s.Command == nil {

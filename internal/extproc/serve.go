@@ -278,7 +278,7 @@ func (p *process) sendUserMessage(b *binding, r request) error {
 
 // slow runs beside other requests, and may send the program events.
 func (p *process) slow(ctx context.Context, b *binding, f frame) (any, error) {
-	if b == nil {
+	if b == nil && (f.Method != "ask" || !p.group.deciding.Load()) {
 		return nil, errLoading
 	}
 	if f.Method == "ask" {

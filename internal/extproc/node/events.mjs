@@ -73,6 +73,12 @@ export const decide = {
   session_before_tree: mayCancel,
   session_before_compact: mayCancel,
 
+  async project_trust(event, signal) {
+    for await (const [answer] of answers(event, signal, true)) {
+      if (answer?.trusted === "yes" || answer?.trusted === "no") return { trusted: answer.trusted, remember: Boolean(answer.remember) };
+    }
+  },
+
   async tool_call(event, signal) {
     const before = JSON.stringify(event.input);
     for await (const [answer] of answers(event, signal, true)) {
