@@ -54,6 +54,14 @@ var frontEnds = map[string]func(r *rig) string{
 		text, _ := json.Marshal(result)
 		return fmt.Sprint(string(text), err)
 	},
+	"serve": func(r *rig) string {
+		r.env["AGENT_WORKSPACE_ROOT"], r.env["AGENT_WORKSPACE_ALLOW_WRITE"] = r.root, "true"
+		key := r.newKey("ann", filepath.Base(r.cwd), r.env["PI_AGENT_ROLE"]) // whose folder is the project
+		s := r.serve().as(key)
+		defer s.stop()
+		_, said := s.try("POST "+s.session()+"/prompt", "message", "go")
+		return said.Raw
+	},
 	"task": func(r *rig) string {
 		r.run("task", "submit", "--id", "t", "go")
 		r.worker()
