@@ -57,6 +57,8 @@ var frontEnds = map[string]func(r *rig) string{
 	"serve": func(r *rig) string {
 		r.env["AGENT_WORKSPACE_ROOT"], r.env["AGENT_WORKSPACE_ALLOW_WRITE"] = r.root, "true"
 		key := r.newKey("ann", filepath.Base(r.cwd), r.env["PI_AGENT_ROLE"]) // whose folder is the project
+		defer func(project string) { r.cwd = project }(r.cwd)
+		r.cwd = r.home
 		s := r.serve().as(key)
 		defer s.stop()
 		_, said := s.try("POST "+s.session()+"/prompt", "message", "go")

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -162,7 +163,6 @@ func TestServeIsLocalUntilThereAreKeys(t *testing.T) {
 }
 
 func TestATenantsToolsSeeOnlyItsWorkspace(t *testing.T) {
-	t.Parallel()
 	r := sandboxRig(t)
 	root := filepath.Join(r.root, "spaces")
 	r.env["AGENT_WORKSPACE_ROOT"], r.env["AGENT_WORKSPACE_ALLOW_WRITE"], r.env["AGENT_TOOLS"] = root, "true", "read,write,grep,bash"
@@ -191,6 +191,12 @@ func TestATenantsToolsSeeOnlyItsWorkspace(t *testing.T) {
 	waitFor(t, "the task", func() bool { return s.call("GET tasks/t").Get("result.text").String() == "done" })
 	check(2)
 	lacks(t, s.call("GET tasks").Raw, r.root)
+	s.stop()
+
+	r.cwd = filepath.Join(root, "a") // where the tenant could write the server's settings
+	s = r.serve().as(key)
+	status, _ := s.try("POST "+s.session()+"/prompt", "message", "go")
+	equal(t, status, 500)
 	s.stop()
 }
 
@@ -243,13 +249,13 @@ func TestAKillLosesNoAcknowledgedPrompt(t *testing.T) {
 	s = r.serve().as(key)
 	contains(t, s.call("GET "+streamed).Raw, `"text":"one"`, `{"steering":["two"],"followUp":["three"]}`)
 	contains(t, s.call("GET "+socketed).Raw, `"text":"four"`)
-	if testing.Short() {
+	if os.Getenv("TAU_TEST_ALL") == "" {
 		return // the dead server's leases last 10 seconds
 	}
 	r.Play(llmtest.Say("ok"))
 	waitFor(t, "the lease to run out", func() bool { return !s.call("GET " + streamed).Get("state.elsewhere").Bool() })
 	s.call("POST "+streamed+"/prompt", "message", "again")
-	equal(t, strings.Join(r.texts(llm.RoleUser), ""), "oneagaintwothree")
+	equal(t, strings.Join(r.texts(llm.RoleUser), "\n"), "one\nagain\ntwo\nthree")
 }
 
 func TestAWebSocketCarriesTheRPCProtocol(t *testing.T) {

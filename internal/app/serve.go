@@ -2,11 +2,13 @@ package app
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/tau/tau/harness/access"
+	"github.com/tau/tau/internal/fsx"
 )
 
 // KeysPath returns where the server's keys are: AGENT_AUTH_CONFIG, else keys.json in the agent folder.
@@ -23,5 +25,10 @@ func (a *App) TenantDir(p access.Principal) (string, error) {
 		name = "_" + digest(name) // no two names may meet, on any file system
 	}
 	dir := filepath.Join(string(a.Vars.WorkspaceRoot), name)
+	for _, own := range []string{a.Folders.Work, a.Folders.Agent} {
+		if rel, err := filepath.Rel(fsx.Real(dir), fsx.Real(own)); err == nil && filepath.IsLocal(rel) {
+			return "", fmt.Errorf("%s is in the workspace of tenant %s: keep tau's own folders out of AGENT_WORKSPACE_ROOT", own, p.TenantID)
+		}
+	}
 	return dir, os.MkdirAll(dir, 0o700)
 }

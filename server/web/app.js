@@ -71,7 +71,7 @@ function frame({ subject, tenantId, roles }) {
     if (turn !== asked) return;
     waiting.textContent = String(approvals.length || "");
     if (shown === (shown = JSON.stringify(sessions))) return;
-    fill(list, sessions.map((/** @type {any} */ s) => h("a", { href: `#/s/${s.id}` }, h("span", {}, s.name || s.first || "New session"), ago(s.updatedAt))));
+    fill(list, sessions.map((/** @type {any} */ s) => h("a", { href: `#/s/${s.id}` }, h("span", {}, s.name || s.first.split("<uploaded_file")[0].trim() || "New session"), ago(s.updatedAt))));
     markCurrent();
   });
 

@@ -1,6 +1,6 @@
 // The page of one session.
 import { Refusal, api, events, start } from "./api.js";
-import { attempt, fill, h, icon, iconButton, pause } from "./dom.js";
+import { attempt, fill, h, iconButton, pause } from "./dom.js";
 import { Transcript } from "./transcript.js";
 
 /** @typedef {import("./app.js").Page} Page */
@@ -157,5 +157,5 @@ export async function chat(page) {
   if (id) return follow();
   fill(page.header, h("h1", {}, "New session"));
   fill(column, h("div", "welcome", h("img", { src: "ui/icon.svg", alt: "" }), h("h2", {}, "What shall we work on?"),
-    h("p", {}, "Ask a question or drop in a file ", icon("clip"), ". A run goes on if you close this page.")));
+    h("p", {}, "Ask a question, or attach a file. A run goes on if you close this page.")));
 }

@@ -59,7 +59,7 @@ const icons = {
   traces: "M4 6h9M8 12h8M13 18h7",
   releases: "M4 4h8l8 8-8 8-8-8zM8.5 8.5h.01",
   audit: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h3",
-  theme: "M12 4a8 8 0 1 0 0 16 8 8 0 0 0 0-16zM12 4v16M12 9l5-3M12 14l7-4M12 19l8-5",
+  theme: "M20 14.5A8.5 8.5 0 0 1 9.5 4 8.5 8.5 0 1 0 20 14.5z",
   leave: "M10 4H5v16h5M10 12h10M16 8l4 4-4 4",
 };
 

@@ -146,7 +146,7 @@ function review(version, decides, reload) {
     version.diff && diff(version.diff),
     evaluation && table(["Split", "Cases#", "Baseline#", "Candidate#"], evaluation.splits.map((/** @type {any} */ s) => [s.split, String(s.cases), rate(s.baseline), rate(s.candidate)]), ""),
     evaluation?.failures.map((/** @type {any} */ f) => h("p", "note error", `${f.split}: ${f.message}`)),
-    h("p", "muted", version.history.map((/** @type {any} */ step) => `${step.action} by ${step.actor}${step.note ? ` (${step.note})` : ""}`).join(" → ")),
+    h("p", "muted", version.history.map((/** @type {any} */ step) => `${step.actor}: ${step.action}${step.note ? ` (${step.note})` : ""}`).join(" → ")),
     decides && h("div", "actions",
       /proposed|evaluated|approved/.test(status) && act("Reject"),
       status === "evaluated" && evaluation.passed && act("Approve", "approve", "primary"),
@@ -157,7 +157,7 @@ function review(version, decides, reload) {
 /** @param {Page} page */
 export function releases(page) {
   const path = `releases/${encodeURIComponent(page.id)}`;
-  if (page.id) return live(page, page.id, path, async (/** @type {{versions: any[]}} */ data, reload) => {
+  if (page.id) return live(page, `Release of ${page.id}`, path, async (/** @type {{versions: any[]}} */ data, reload) => {
     const versions = await Promise.all(data.versions.slice(-50).reverse().map((v) => api("GET", `${path}/versions/${v.version}`)));
     return versions.map((version) => review(version, page.roles.includes("admin"), reload));
   });

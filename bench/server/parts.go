@@ -1,0 +1,195 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/tau/tau/bench/internal/load"
+)
+
+var client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 100}}
+
+// A provider gives every request the same numbered words.
+type provider struct {
+	*httptest.Server
+	text string
+}
+
+// newProvider holds each reply after its first word until so many have begun.
+func newProvider(words int, pace time.Duration, gather int) *provider {
+	var text strings.Builder
+	for i := range words {
+		fmt.Fprintf(&text, "%04d ", i)
+	}
+	reply, all := load.Anthropic.Say(text.String(), 5), make(chan struct{})
+	if gather == 0 {
+		close(all)
+	}
+	var begun atomic.Int64
+	return &provider{text: text.String(), Server: httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.Copy(io.Discard, r.Body)
+		w.Header().Set("Content-Type", "text/event-stream")
+		if begun.Add(1) == int64(gather) {
+			close(all)
+		}
+		for _, event := range reply {
+			if _, _ = w.Write(event); bytes.Contains(event, []byte("text_delta")) {
+				_ = http.NewResponseController(w).Flush()
+				select {
+				case <-all:
+					time.Sleep(pace)
+				case <-r.Context().Done():
+					return
+				}
+			}
+		}
+	}))}
+}
+
+func (p *provider) ask(first func()) error {
+	resp, err := client.Post(p.URL, "application/json", strings.NewReader("{}"))
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	first = sync.OnceFunc(first)
+	lines := bufio.NewScanner(resp.Body)
+	for lines.Scan() {
+		if bytes.Contains(lines.Bytes(), []byte("text_delta")) {
+			first()
+		}
+	}
+	return lines.Err()
+}
+
+// A server is a process of tau serve, with its defaults but for one tenant's limits.
+type server struct {
+	pid      int
+	url, key string
+	kill     func() (cpu time.Duration)
+}
+
+func start(dir string, p *provider) (*server, error) {
+	models := fmt.Sprintf(`{"providers":{"fake":{"api":%q,"baseUrl":%q,"apiKey":"key","models":[{"id":"m","contextWindow":200000}]}}}`, load.Anthropic, p.URL)
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "models.json"), []byte(models), 0o600)); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(*binary, "serve", "--addr", "127.0.0.1:0", "--tenant-rate", "1000000", "--tenant-runs", "100000", "--tenant-requests", "100000")
+	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TAU_AGENT_DIR=" + dir, "AI_MODEL=fake/m", "AGENT_DATABASE_URL=" + *database}
+	var log bytes.Buffer
+	cmd.Stderr = &log
+	stdout, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	s := &server{pid: cmd.Process.Pid, kill: sync.OnceValue(func() time.Duration {
+		_, _ = cmd.Process.Kill(), cmd.Wait()
+		return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+	})}
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	if err != nil {
+		s.kill()
+		return nil, fmt.Errorf("tau serve did not start: %s", &log)
+	}
+	s.url, s.key, _ = strings.Cut(strings.TrimSpace(line[strings.Index(line, "http"):]), "#token=")
+	return s, nil
+}
+
+func (s *server) peakMemory() (megabytes float64, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.pid))
+	if _, peak, ok := strings.Cut(string(status), "VmHWM:"); ok {
+		_, err = fmt.Sscan(peak, &megabytes)
+	}
+	return megabytes / 1024, err
+}
+
+func (s *server) open(method, path, body string) (io.ReadCloser, error) {
+	req, err := http.NewRequest(method, s.url+"api/"+path, strings.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.Header = http.Header{"Authorization": {"Bearer " + s.key}, "Accept": {"text/event-stream"}}
+	resp, err := client.Do(req)
+	if err != nil {
+		return nil, err
+	} else if resp.StatusCode/100 != 2 {
+		defer resp.Body.Close()
+		text, _ := io.ReadAll(resp.Body)
+		return nil, fmt.Errorf("%s: %s", path, text)
+	}
+	return resp.Body, nil
+}
+
+func (s *server) call(method, path string) (string, error) {
+	body, err := s.open(method, path, "")
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	return string(data), err
+}
+
+func (s *server) create(n int) (ids []string, err error) {
+	for range n {
+		var made struct{ ID string }
+		text, err := s.call("POST", "sessions")
+		if err := errors.Join(err, json.Unmarshal([]byte(text), &made)); err != nil {
+			return nil, err
+		}
+		ids = append(ids, made.ID)
+	}
+	return ids, nil
+}
+
+// prompt streams a run, and checks that its events count up by one and spell want.
+func (s *server) prompt(id, message, want string, acknowledged, first func()) error {
+	body, err := s.open("POST", "sessions/"+id+"/prompt", fmt.Sprintf(`{"message":%q}`, message))
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if acknowledged != nil {
+		acknowledged()
+	}
+	var text []byte
+	var last int
+	var settled bool
+	lines := bufio.NewScanner(body)
+	for lines.Scan() {
+		line := lines.Bytes()
+		if bytes.HasPrefix(line, []byte("id: ")) {
+			n, _ := strconv.Atoi(string(line[bytes.IndexByte(line, '-')+1:]))
+			if last != 0 && n != last+1 {
+				return fmt.Errorf("event %d follows %d", n, last)
+			}
+			last = n
+		} else if _, delta, ok := bytes.Cut(line, []byte(`"delta":"`)); ok {
+			if text == nil {
+				first()
+			}
+			text = append(text, delta[:bytes.IndexByte(delta, '"')]...)
+		}
+		settled = settled || bytes.Contains(line, []byte(`"agent_settled"`))
+	}
+	if string(text) != want || !settled {
+		return errors.Join(lines.Err(), fmt.Errorf("session %s streamed %.100q", id, text))
+	}
+	return nil
+}
