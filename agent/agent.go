@@ -85,6 +85,7 @@ type Agent struct {
 type work struct {
 	abort context.CancelFunc
 	done  chan struct{}
+	asked bool // a message was queued meanwhile; needs the agent's lock
 }
 
 // New returns an idle agent. A fault in c is reported by the first prompt.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,63 +34,79 @@ func (a *Agent) Send(ctx context.Context, messages ...llm.Message) (Result, erro
 // is accepted before it runs. It makes the agent busy, or returns [ErrBusy].
 // The caller must then call run, once, on any goroutine.
 func (a *Agent) Begin(ctx context.Context, messages ...llm.Message) (run func() (Result, error), err error) {
-	return a.begin(ctx, func(ctx context.Context) (Result, error) {
-		if len(messages) == 0 && !a.unfinished() {
-			return Result{}, nil
-		}
-		return a.run(ctx, messages)
+	return a.begin(ctx, func(ctx context.Context, _ *work) (Result, error) {
+		return a.answer(ctx, messages, nil)
 	})
 }
 
 // Do calls f in place of a prompt, for work that no run may overlap, such as
-// rewriting history. The agent is busy meanwhile, Abort cancels f's context, and
-// messages that are queued meanwhile are answered before Do returns.
+// rewriting history. The agent is busy meanwhile, and Abort cancels f's context.
+// If a message is queued meanwhile, the queues are answered before Do returns,
+// even if f fails. Otherwise they go on waiting.
 func (a *Agent) Do(ctx context.Context, f func(context.Context) error) error {
-	run, err := a.begin(ctx, func(ctx context.Context) (Result, error) { return Result{}, f(ctx) })
+	run, err := a.begin(ctx, func(ctx context.Context, w *work) (Result, error) {
+		_, failure := recovered(func() (any, error) { return nil, f(ctx) })
+		prompt := a.nextOrSettle(ctx, failure, func() bool { return w.asked })
+		if prompt == nil {
+			return Result{}, failure
+		}
+		return a.answer(ctx, prompt, failure)
+	})
 	if err == nil {
 		_, err = run()
 	}
 	return err
 }
 
-func (a *Agent) begin(ctx context.Context, first func(context.Context) (Result, error)) (func() (Result, error), error) {
+// begin makes the agent busy. job must make it idle again, through nextOrSettle.
+func (a *Agent) begin(ctx context.Context, job func(context.Context, *work) (Result, error)) (func() (Result, error), error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.work != nil {
 		return nil, ErrBusy
 	}
 	ctx, abort := context.WithCancel(context.WithValue(WithGuards(ctx, a.config.Guards...), agentKey{}, a))
-	w := &work{abort, make(chan struct{})}
+	w := &work{abort: abort, done: make(chan struct{})}
 	a.work = w
 	return func() (Result, error) {
 		defer close(w.done)
 		defer a.bus.flush(true)
 		defer abort()
-		total, err := recovered(func() (Result, error) { return first(ctx) })
-		for {
-			prompt := a.nextOrSettle(ctx, err)
-			if prompt == nil {
-				return total, err
-			}
-			var more Result
-			more, err = recovered(func() (Result, error) { return a.run(ctx, prompt) })
-			total.add(more.Messages...)
-		}
+		return job(ctx, w)
 	}, nil
 }
 
-// nextOrSettle returns the next queued prompt, or else makes the agent idle.
-// One lock covers both, so that no message slips in between and is left waiting.
-func (a *Agent) nextOrSettle(ctx context.Context, err error) []llm.Message {
+// answer runs prompt and then what is queued, until a run fails. If none does,
+// the error is earlier, that of the work before.
+func (a *Agent) answer(ctx context.Context, prompt []llm.Message, earlier error) (total Result, err error) {
+	for {
+		if len(prompt) > 0 || a.unfinished() {
+			var more Result
+			more, err = recovered(func() (Result, error) { return a.run(ctx, prompt) })
+			if total.Messages == nil {
+				total = more // as it is: a Run hook may have written it
+			} else {
+				total.add(more.Messages...)
+			}
+		}
+		if prompt = a.nextOrSettle(ctx, cmp.Or(err, earlier), func() bool { return err == nil }); prompt == nil {
+			return total, cmp.Or(err, earlier)
+		}
+	}
+}
+
+// nextOrSettle returns the next queued prompt if goOn allows, or else makes the
+// agent idle. One lock covers both, so that no message slips in between and is left waiting.
+func (a *Agent) nextOrSettle(ctx context.Context, outcome error, goOn func() bool) []llm.Message {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if err == nil && ctx.Err() == nil {
+	if ctx.Err() == nil && goOn() {
 		if prompt := a.takeNext(); prompt != nil {
 			return prompt
 		}
 	}
 	a.work = nil
-	a.bus.add(Settled{Aborted: ctx.Err() != nil, Err: err})
+	a.bus.add(Settled{Aborted: ctx.Err() != nil, Err: outcome})
 	return nil
 }
 

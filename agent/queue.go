@@ -16,7 +16,11 @@ func (a *Agent) enqueue(queue *[]llm.Message, m llm.Message) (busy bool) {
 	defer a.mu.Unlock()
 	*queue = append(*queue, m)
 	a.bus.add(a.queued())
-	return a.work != nil
+	if a.work == nil {
+		return false
+	}
+	a.work.asked = true
+	return true
 }
 
 // Queued returns the text of the messages that wait.

@@ -50,14 +50,25 @@ func TestAbortKeepsTheQueues(t *testing.T) {
 }
 
 func TestAMessageQueuedDuringOtherWorkIsAnswered(t *testing.T) { // L6
-	a := agent.New(agent.Config{Model: llmtest.NewModel()})
-	err := a.Do(t.Context(), func(context.Context) error {
-		a.FollowUp(llm.User("meanwhile"))
-		return nil
-	})
-	if equal(t, texts(a.Messages(), llm.RoleAssistant), "ok"); err != nil {
-		t.Error(err)
+	for _, failure := range []error{nil, errors.New("the work failed")} {
+		a := agent.New(agent.Config{Model: llmtest.NewModel()})
+		err := a.Do(t.Context(), func(context.Context) error {
+			a.FollowUp(llm.User("meanwhile"))
+			return failure
+		})
+		if equal(t, texts(a.Messages(), llm.RoleAssistant), "ok"); !errors.Is(err, failure) {
+			t.Errorf("got %v, want %v", err, failure)
+		}
 	}
+}
+
+func TestOtherWorkLeavesAnEarlierMessageWaiting(t *testing.T) {
+	a := agent.New(agent.Config{Model: llmtest.NewModel()})
+	a.FollowUp(llm.User("for the next prompt"))
+	if err := a.Do(t.Context(), func(context.Context) error { return nil }); err != nil || len(a.Messages()) > 0 {
+		t.Errorf("got %v and %v", err, a.Messages())
+	}
+	equal(t, a.Queued().FollowUp, "for the next prompt")
 }
 
 // Whatever the timing, each message is delivered once, and a sender's in order.

@@ -92,7 +92,7 @@ func (s *Settings) check(path, prefix string, members map[string]any, v reflect.
 			words, word := strings.Fields(field.Tag.Get("oneof")), strings.ToLower(strings.TrimSpace(value))
 			if slices.Contains(words, word) {
 				v.FieldByIndex(field.Index).SetString(word)
-			} else if len(words) > 0 {
+			} else if len(words) > 0 && value != "" {
 				return fmt.Errorf("%s: %s is %q, and must be one of: %s", path, prefix+name, value, strings.Join(words, ", "))
 			}
 		case map[string]any:

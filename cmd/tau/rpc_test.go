@@ -2,8 +2,12 @@ package main
 
 import (
 	"bufio"
+	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"image"
+	"image/png"
 	"io"
 	"os/exec"
 	"path/filepath"
@@ -144,6 +148,48 @@ func TestRPCQueues(t *testing.T) {
 	c.until("agent_settled")
 	equal(t, r.prompts(), "start a b Greet Ada.")
 	equal(t, len(r.Requests()), 3)
+}
+
+func TestRPCPromptDuringCompaction(t *testing.T) { // L6
+	t.Parallel()
+	r := newRig(t)
+	r.config("settings.json", `{"compaction": {"keepRecentTokens": 1}}`)
+	c := r.rpc()
+	for _, summary := range []string{"SUMMARY", ""} {
+		r.Play(llmtest.Say("ok"))
+		c.prompt("one")
+		c.prompt("two")
+		queued := make(chan struct{})
+		r.Play(llmtest.Reply{Func: func(llm.Request) llmtest.Reply {
+			<-queued
+			return llmtest.Reply{Text: summary, Thinking: "hm"}
+		}}, llmtest.Reply{Text: "never ends", Hang: true})
+		c.send("compact")
+		c.until("compaction_start")
+		equal(t, c.ask("prompt", "message", "late")["disposition"], "queued")
+		close(queued)
+		response := c.until("response") // while the prompt still runs
+		equal(t, fmt.Sprint(response["id"], " ", response["success"]), fmt.Sprint("compact ", summary != ""))
+		equal(t, c.ask("get_state")["isStreaming"], true)
+		c.ask("abort")
+	}
+}
+
+func TestRPCImagesAreTypedAndShrunk(t *testing.T) { // T10
+	t.Parallel()
+	var wide bytes.Buffer
+	if err := png.Encode(&wide, image.NewGray(image.Rect(0, 0, 9000, 10))); err != nil {
+		t.Fatal(err)
+	}
+	r := newRig(t)
+	c := r.rpc()
+	c.ask("prompt", "message", "see", "images", []map[string]any{{"type": "image", "mimeType": "image/gif", "data": wide.Bytes()}})
+	c.until("agent_settled")
+	sent := r.Last().Messages[0].Content[1].(llm.Image)
+	config, format, err := image.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(sent.Data)))
+	if err != nil || sent.MIMEType != "image/"+format || config.Width > 8000 {
+		t.Errorf("the model got %s: %s of %+v, %v", sent.MIMEType, format, config, err)
+	}
 }
 
 func TestRPCSettings(t *testing.T) {

@@ -2,6 +2,7 @@ package rpc
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/tau/tau/extension"
 	"github.com/tau/tau/llm"
 	"github.com/tau/tau/resource"
+	"github.com/tau/tau/tools"
 )
 
 // A command returns the data of its response, or nil for none.
@@ -72,7 +74,20 @@ func (c *Conn) input(ctx context.Context, r *request, queue string) (m llm.Messa
 	if !c.s.Busy() {
 		queue = ""
 	}
-	return c.s.Input(ctx, extension.Prompt{Text: r.Message, Images: r.Images, Queue: queue})
+	return c.s.Input(ctx, extension.Prompt{Text: r.Message, Images: fitImages(r.Images), Queue: queue})
+}
+
+// fitImages types images by their content and shrinks them, as for a file. One
+// that tau cannot decode stays as it is, for the provider to judge.
+func fitImages(parts []llm.Part) []llm.Part {
+	for i, part := range parts {
+		if image, ok := part.(llm.Image); ok {
+			if fit, _, err := tools.LoadImage(base64.NewDecoder(base64.StdEncoding, strings.NewReader(image.Data))); err == nil {
+				parts[i] = fit
+			}
+		}
+	}
+	return parts
 }
 
 func (c *Conn) isCommand(text string) bool {
@@ -84,6 +99,9 @@ func (c *Conn) prompt(ctx context.Context, r *request) (any, error) {
 	enqueue := map[string]func(llm.Message) bool{"steer": c.s.Steer, "followUp": c.s.FollowUp}[r.Behavior]
 	if enqueue == nil && r.Behavior != "" {
 		return nil, fmt.Errorf(`streamingBehavior is %q, and must be "steer" or "followUp"`, r.Behavior)
+	}
+	if enqueue == nil && c.s.Busy() && !c.running.Load() { // compacting, which a client does not see as streaming
+		enqueue, r.Behavior = c.s.FollowUp, "followUp"
 	}
 	m, send, err := c.input(ctx, r, r.Behavior)
 	if !send {

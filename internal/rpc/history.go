@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tau/tau"
+	"github.com/tau/tau/agent"
 	"github.com/tau/tau/internal/jsonx"
 	"github.com/tau/tau/session"
 )
@@ -118,7 +119,37 @@ func (c *Conn) compact(ctx context.Context, r *request) (any, error) {
 	if err := c.stop(ctx); err != nil {
 		return nil, err
 	}
-	return c.s.Compact(ctx, r.Instructions)
+	// Compact goes on to answer a prompt that came meanwhile, and the response must not wait for that.
+	type outcome struct {
+		result *session.Compacted
+		err    error
+	}
+	first := make(chan outcome, 1)
+	report := func(o outcome) {
+		select {
+		case first <- o:
+		default:
+		}
+	}
+	var ended session.CompactionEnd // subscribers are called one at a time
+	defer c.s.Subscribe(func(event agent.Event) {
+		switch e := event.(type) {
+		case session.CompactionEnd:
+			ended = e
+		case agent.Start:
+			if ended.Result != nil {
+				report(outcome{result: ended.Result})
+			} else if ended.Error != "" {
+				report(outcome{err: errors.New(ended.Error)})
+			}
+		}
+	})()
+	c.work.Go(func() {
+		result, err := c.s.Compact(ctx, r.Instructions)
+		report(outcome{&result, err})
+	})
+	o := <-first
+	return o.result, o.err
 }
 
 // change aborts the work in hand, and calls f to change the history.
