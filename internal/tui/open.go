@@ -47,7 +47,8 @@ func (u *ui) open(ctx context.Context) error {
 
 func (u *ui) openSession(ctx context.Context) (prompts []extension.Prompt, err error) {
 	o := u.config.Options
-	o.AskTrust, o.Warn = u.askTrust, u.warn
+	dialogs := extension.UI{Ask: u.question, Show: u.update}
+	o.AskTrust, o.TrustUI, o.Warn = u.askTrust, dialogs, u.warn
 	if u.app, err = app.Open(ctx, o); err != nil {
 		return nil, err
 	}
@@ -68,7 +69,7 @@ func (u *ui) openSession(ctx context.Context) (prompts []extension.Prompt, err e
 	if prompts, err = u.config.Prompts(ctx, u.app); err != nil {
 		return nil, err
 	}
-	if u.s, err = u.app.NewSession(ctx, app.Front{Mode: app.Terminal, UI: extension.UI{Ask: u.question, Show: u.update}, Approver: u, Quit: func() { u.post(u.quit) }}); err != nil {
+	if u.s, err = u.app.NewSession(ctx, app.Front{Mode: app.Terminal, UI: dialogs, Approver: u, Quit: func() { u.post(u.quit) }}); err != nil {
 		return nil, err
 	}
 	u.addCommands()
