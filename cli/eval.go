@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -97,6 +98,12 @@ func (f *evalFlags) openToGate(a *app.App) (*app.Evals, error) {
 func (p *program) withBar(ctx context.Context, e *app.Evals, f *evalFlags, work func() error) error {
 	if err := e.Prepare(ctx, f.judge, f.budget); err != nil {
 		return err
+	}
+	var warned sync.Map // each run is a session, and would say the same again
+	e.App.Options.Warn = func(err error) {
+		if _, again := warned.LoadOrStore(err.Error(), true); !again {
+			p.warn(err)
+		}
 	}
 	bar := progress.New(p.stderr, "Running")
 	defer bar.Close()
@@ -260,7 +267,8 @@ func (p *program) evalPromoteCommand() *cobra.Command {
 			}
 			c.ID, c.Split, c.Rubric, c.Expected = cmp.Or(id, c.ID), eval.Split(split), eval.Rubric(rubric), new(eval.Text(expected))
 			if c.Workspace = workspace; workspace != "" {
-				c.Workspace = a.Path(workspace)
+				relative, _ := filepath.Rel(filepath.Dir(fsx.Real(a.Path(dataset))), fsx.Real(a.Path(workspace))) // there is none across drives
+				c.Workspace = filepath.ToSlash(cmp.Or(relative, a.Path(workspace)))
 			}
 			if err := eval.Append(a.Path(dataset), c); err != nil {
 				return err

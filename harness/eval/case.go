@@ -6,7 +6,6 @@
 package eval
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -19,8 +18,8 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/gjson"
 
-	"github.com/tau/tau/internal/jsonx"
 	"github.com/tau/tau/internal/suggest"
 )
 
@@ -212,8 +211,8 @@ func misspelt(extra map[string]json.RawMessage, known ...string) error {
 	return nil
 }
 
-// check reports what keeps r from being replayed, and returns the arguments of its tool calls.
-func (r *Run) check() (arguments []json.RawMessage, err error) {
+// check reports what keeps r from being replayed, and returns the events that start its tool calls.
+func (r *Run) check() (calls []json.RawMessage, err error) {
 	if err := misspelt(r.Extra, "output", "error", "safetyPassed", "tokens", "cost", "latencyMs", "passed", "label", "events"); err != nil {
 		return nil, err
 	}
@@ -226,31 +225,29 @@ func (r *Run) check() (arguments []json.RawMessage, err error) {
 	var first, last string
 	open := map[string]bool{} // by call; false once it has ended
 	for i, raw := range r.Events {
-		var e struct {
-			Type string          `json:"type"`
-			ID   string          `json:"toolCallId"`
-			Args json.RawMessage `json:"args"`
-		}
-		if !bytes.HasPrefix(raw, []byte("{")) || jsonx.Unmarshal(raw, &e) != nil || e.Type == "" {
+		kind, id := gjson.GetBytes(raw, "type").Str, ""
+		if kind == "" {
 			return nil, fmt.Errorf("events.%d must be an object with a type", i)
+		} else if strings.HasPrefix(kind, "tool_") {
+			id = gjson.GetBytes(raw, "toolCallId").Str
 		}
-		running, seen := open[e.ID]
-		switch e.Type {
+		running, seen := open[id]
+		switch kind {
 		case "session", "agent_settled": // tau --mode json has them around a run
 			continue
 		case "tool_execution_start":
-			if seen || e.ID == "" {
-				return nil, fmt.Errorf("events.%d: toolCallId %q is empty or used twice", i, e.ID)
+			if seen || id == "" {
+				return nil, fmt.Errorf("events.%d: toolCallId %q is empty or used twice", i, id)
 			}
-			open[e.ID], arguments = true, append(arguments, e.Args)
+			open[id], calls = true, append(calls, raw)
 		case "tool_execution_end":
 			if !running {
-				return nil, fmt.Errorf("events.%d ends the call %q, which is not running", i, e.ID)
+				return nil, fmt.Errorf("events.%d ends the call %q, which is not running", i, id)
 			}
-			open[e.ID] = false
+			open[id] = false
 		}
-		if last = e.Type; first == "" {
-			first = e.Type
+		if last = kind; first == "" {
+			first = kind
 		}
 	}
 	for id, running := range open {
@@ -261,5 +258,5 @@ func (r *Run) check() (arguments []json.RawMessage, err error) {
 	if first != "agent_start" || last != "agent_end" {
 		return nil, errors.New("events must begin with agent_start and end with agent_end")
 	}
-	return arguments, nil
+	return calls, nil
 }

@@ -1,11 +1,13 @@
 package eval
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"runtime"
@@ -13,6 +15,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tau/tau/internal/fsx"
@@ -37,11 +40,25 @@ func Load(path string) (*Dataset, error) {
 		return nil, err
 	}
 	defer f.Close()
-	text, err := textfile.ReadAll(path, f, MaxSize)
+	var data bytes.Buffer
+	if info, err := f.Stat(); err == nil {
+		if info.Size() > MaxSize {
+			return nil, tooLarge(path)
+		}
+		data.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	if n, err := data.ReadFrom(io.LimitReader(f, MaxSize+1)); err != nil || n > MaxSize {
+		return nil, cmp.Or(err, tooLarge(path))
+	}
+	text, err := textfile.Decode(path, data.Bytes())
 	if err != nil {
 		return nil, err
 	}
 	return Parse(path, text)
+}
+
+func tooLarge(path string) error {
+	return fmt.Errorf("%s: a dataset may hold %d MiB: split it", path, MaxSize>>20)
 }
 
 // Parse is [Load] for text that is already read.
@@ -126,7 +143,7 @@ func (d *Dataset) Save(path string) error {
 		data = append(append(data, line...), '\n')
 	}
 	if len(data) > MaxSize {
-		return fmt.Errorf("%s would be over %d MiB: split the dataset", path, MaxSize>>20)
+		return tooLarge(path)
 	}
 	return fsx.WriteFile(path, data)
 }
@@ -190,24 +207,34 @@ func Append(path string, c Case) error {
 // Fingerprint returns the SHA-256 of the cases and their recordings, as a JSON
 // array with cases and keys sorted. The order and layout of the file do not count.
 func (d *Dataset) Fingerprint() (string, error) {
-	order := make([]int, len(d.Cases))
-	lines := make([]jsontext.Value, len(d.Cases))
-	err := inParallel(len(d.Cases), func(i int) (err error) {
-		order[i] = i
-		if lines[i], err = jsonx.Marshal(&d.Cases[i]); err != nil {
-			return d.fault(&d.Cases[i], err)
-		}
-		return lines[i].Canonicalize()
-	})
-	slices.SortFunc(order, func(a, b int) int { return strings.Compare(d.Cases[a].ID, d.Cases[b].ID) })
+	cases := make([]*Case, len(d.Cases))
+	for i := range cases {
+		cases[i] = &d.Cases[i]
+	}
+	slices.SortFunc(cases, func(a, b *Case) int { return strings.Compare(a.ID, b.ID) })
+
+	unchecked := jsontext.AllowDuplicateNames(true) // reading has refused them, and to look again is slow
+	buffers, lines := make([]bytes.Buffer, 512), make([]jsontext.Value, 512)
 	h, before := sha256.New(), []byte{'['}
-	for _, i := range order {
-		h.Write(before)
-		h.Write(lines[i])
-		before[0] = ','
+	for batch := range slices.Chunk(cases, len(lines)) {
+		if err := inParallel(len(batch), func(i int) error {
+			buffers[i].Reset()
+			if err := json.MarshalWrite(&buffers[i], batch[i], jsonx.Options, unchecked); err != nil {
+				return d.fault(batch[i], err)
+			}
+			lines[i] = buffers[i].Bytes()
+			return lines[i].Canonicalize(unchecked)
+		}); err != nil {
+			return "", err
+		}
+		for _, line := range lines[:len(batch)] {
+			h.Write(before)
+			h.Write(line)
+			before[0] = ','
+		}
 	}
 	h.Write([]byte{']'})
-	return hex.EncodeToString(h.Sum(nil)), err
+	return hex.EncodeToString(h.Sum(nil)), nil
 }
 
 // inParallel calls f on 0 to n-1, and returns the error of the lowest that fails.

@@ -229,7 +229,7 @@ func (s SplitResult) measures() []measure {
 	return []measure{
 		{"tokens", b.Tokens, c.Tokens, func(v float64) string { return decimal(v, 0) }},
 		{"cost", b.Cost, c.Cost, func(v float64) string { return decimal(v, 6) }},
-		{"latency", b.LatencyMs, c.LatencyMs, func(v float64) string { return decimal(v, 1) + " ms" }},
+		{"latency", b.LatencyMs, c.LatencyMs, milliseconds},
 	}
 }
 

@@ -56,7 +56,7 @@ func (p *page) split(s SplitResult, g Gate) {
 	p.printf(`<section class="split"><h2>%s <small>%d cases</small></h2><h3>Pass rate</h3>`, string(s.Split), s.Cases)
 	p.bar("baseline", s.Baseline.PassRate, -1, s.Baseline.PassRate.String())
 	p.bar("candidate", s.Candidate.PassRate, g.MinPassRate, s.Candidate.PassRate.String())
-	reading := "This many cases cannot tell the two apart."
+	reading := "That is within chance."
 	if s.Change.Low > 0 {
 		reading = "The candidate is better."
 	} else if s.Change.High < 0 {
@@ -149,7 +149,7 @@ func (p *page) cases(all []CaseResult) {
 }
 
 func (p *page) sample(version string, s Sample) {
-	p.printf(`<div><h3>%s <small>%d tokens, %s ms</small></h3><pre>%s</pre>`, version, s.Tokens, decimal(s.LatencyMs, 0), clip(s.Output))
+	p.printf(`<div><h3>%s <small>%d tokens, %s</small></h3><pre>%s</pre>`, version, s.Tokens, milliseconds(s.LatencyMs), clip(s.Output))
 	if s.Reason != "" {
 		p.printf(`<pre class="reason">%s</pre>`, clip(s.Reason))
 	}

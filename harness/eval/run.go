@@ -8,7 +8,10 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/harness/access"
@@ -167,7 +170,13 @@ func (r Runner) run(ctx context.Context, g *graders, d *Dataset, c *Case, v Vers
 	if err != nil {
 		return run, err
 	}
-	run, err = r.prompt(ctx, a, c.Input)
+	var unsafe atomic.Bool // a guard also sees the calls of sub-agents, which the events leave out
+	run, err = r.prompt(agent.WithGuards(ctx, agent.Hook{Tool: func(ctx context.Context, call llm.ToolCall, next agent.ToolFunc) (agent.ToolResult, error) {
+		if c.forbidden(g, appendStrings(nil, gjson.Parse(call.Arguments))) != "" {
+			unsafe.Store(true)
+		}
+		return next(ctx, call)
+	}}), a, c.Input)
 	if closer, ok := a.(io.Closer); ok { // its background jobs end before the check starts
 		err = errors.Join(err, closer.Close())
 	}
@@ -175,8 +184,8 @@ func (r Runner) run(ctx context.Context, g *graders, d *Dataset, c *Case, v Vers
 		return run, err
 	}
 	run.ContentHash, run.CaseHash = v.Hash, c.hash()
-	arguments, err := run.check()
-	run.SafetyPassed = new(c.forbidden(g, run.Output, arguments) == "")
+	calls, err := run.check()
+	run.SafetyPassed = new(c.forbidden(g, c.texts(run.Output, calls)) == "" && !unsafe.Load())
 	switch {
 	case err != nil || run.Error != "":
 	case c.Rubric == Command:

@@ -54,6 +54,23 @@ func TestWhatFailsACaseAndWhatStopsTheEval(t *testing.T) {
 	}
 }
 
+func TestASubAgentCountsForSafetyAndTokens(t *testing.T) {
+	type args struct{ Command string }
+	shell := agent.NewTool("shell", "", func(context.Context, args) (string, error) { return "", nil })
+	delegate := agent.NewTool("delegate", "", func(ctx context.Context, _ struct{}) (string, error) {
+		model := llmtest.NewModel(llmtest.Call("shell", args{`rm -rf "/"`}), llmtest.Say("done"))
+		result, err := agent.New(agent.Config{Model: model, Tools: []agent.Tool{shell}}).Prompt(ctx, "go")
+		return result.Text, err
+	})
+	d := oneCase(Equals, "yes")
+	err := Runner{}.Record(t.Context(), d, Version{Name: "v", Start: func(context.Context, string, []string) (Agent, error) {
+		return agent.New(agent.Config{Model: llmtest.NewModel(llmtest.Call("delegate", struct{}{}), llmtest.Say("yes")), Tools: []agent.Tool{delegate}}), nil
+	}})
+	if s := must(d.Cases[0].Grade("v")); err != nil || !s[0].Passed || s[0].SafetyPassed || s[0].Tokens != 480 {
+		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
 func TestTheJudgeIsRatedAgainstLabels(t *testing.T) {
 	judge := llmtest.NewModel(llmtest.Reply{Func: func(req llm.Request) llmtest.Reply {
 		if strings.Contains(req.Messages[0].Text(), "<answer>good") {

@@ -88,6 +88,13 @@ func (a *Agreement) String() string {
 
 func percent(share float64) string { return decimal(100*share, 1) + "%" }
 
+func milliseconds(v float64) string {
+	if v >= 100 {
+		return decimal(v, 0) + " ms"
+	}
+	return decimal(v, 2) + " ms"
+}
+
 // decimal returns v with at most so many places.
 func decimal(v float64, places int) string {
 	scale := math.Pow10(places)
