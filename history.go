@@ -212,7 +212,7 @@ func (u ContextUsage) Percent() float64 {
 
 // ContextUsage returns the size of the next request.
 func (s *Session) ContextUsage() (u ContextUsage) {
-	u.Tokens, u.Counted = s.Tree().Tokens(session.RequestOf(s.Agent))
+	u.Tokens, u.Counted = s.Tree().Tokens(s.Request())
 	if m := s.Model(); m != nil {
 		u.Window = m.Info().ContextWindow
 	}

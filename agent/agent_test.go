@@ -256,10 +256,11 @@ func TestStream(t *testing.T) {
 
 func TestEventJSON(t *testing.T) {
 	for want, e := range map[string]agent.Event{
-		`{"type":"agent_start"}`:                                   agent.Start{},
-		`{"type":"agent_settled","aborted":true}`:                  agent.Settled{Aborted: true, Err: context.Canceled},
-		`{"type":"text_delta","contentIndex":1,"delta":"a\n\""}}`:  agent.MessageUpdate{Delta: llm.Delta{Type: llm.TextDelta, Index: 1, Text: "a\n\""}},
-		`"toolcall_start","contentIndex":0,"id":"1","toolName":""`: agent.MessageUpdate{Delta: llm.Delta{Type: llm.ToolCallStart, Part: llm.ToolCall{ID: "1"}}},
+		`{"type":"agent_start"}`: agent.Start{},
+		`{"type":"agent_settled","aborted":false,"errorMessage":"panic"}`: agent.Settled{Err: agent.ErrPanic},
+		`{"type":"agent_settled","aborted":true}`:                         agent.Settled{Aborted: true, Err: context.Canceled},
+		`{"type":"text_delta","contentIndex":1,"delta":"a\n\""}}`:         agent.MessageUpdate{Delta: llm.Delta{Type: llm.TextDelta, Index: 1, Text: "a\n\""}},
+		`"toolcall_start","contentIndex":0,"id":"1","toolName":""`:        agent.MessageUpdate{Delta: llm.Delta{Type: llm.ToolCallStart, Part: llm.ToolCall{ID: "1"}}},
 	} {
 		if got, err := agent.AppendEvent(nil, e); err != nil || !strings.Contains(string(got), want) {
 			t.Errorf("got %s, %v; want %s", got, err, want)

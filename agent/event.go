@@ -35,8 +35,8 @@ type (
 	}
 	// Settled says that the agent is idle. Err is what Prompt returns.
 	Settled struct {
-		Aborted bool  `json:"aborted"`
-		Err     error `json:"-"`
+		Aborted bool
+		Err     error
 	}
 
 	// TurnStart opens a turn: one reply of the model, and the calls in it.

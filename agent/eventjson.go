@@ -24,6 +24,16 @@ func AppendEvent(dst []byte, e Event) ([]byte, error) {
 	return append(dst, fields[1:]...), nil
 }
 
+// MarshalJSON gives the text of an error other than an abort, because not every
+// failure leaves it in a message.
+func (s Settled) MarshalJSON() ([]byte, error) {
+	b := strconv.AppendBool([]byte(`{"aborted":`), s.Aborted)
+	if s.Err != nil && !s.Aborted {
+		b = jsonx.AppendString(append(b, `,"errorMessage":`...), s.Err.Error())
+	}
+	return append(b, '}'), nil
+}
+
 // updateHead has a zero usage, which pi's clients expect until a reply ends.
 const updateHead = `{"type":"message_update","usage":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"totalTokens":0,` +
 	`"cost":{"input":0,"output":0,"cacheRead":0,"cacheWrite":0,"total":0}},"assistantMessageEvent":{"type":`

@@ -9,6 +9,20 @@ import (
 	"github.com/tau/tau/llm"
 )
 
+// Request returns what the agent would send next, before its hooks change it.
+func (a *Agent) Request() llm.Request { return a.request(a.Config()) }
+
+func (a *Agent) request(c Config) llm.Request {
+	req := llm.Request{System: c.System, Messages: a.Messages(), MaxTokens: c.MaxTokens, Temperature: c.Temperature, CacheKey: c.CacheKey}
+	if c.Model != nil {
+		req.Thinking = c.Model.Info().Clamp(c.Thinking)
+	}
+	for _, t := range c.Tools {
+		req.Tools = append(req.Tools, t.Spec())
+	}
+	return req
+}
+
 // generate asks the model, through hooks, retries and guards, in that order.
 // Even with an error it returns a message for history, which says what happened.
 func (r *run) generate(ctx context.Context, c Config) (llm.Message, error) {
@@ -16,13 +30,8 @@ func (r *run) generate(ctx context.Context, c Config) (llm.Message, error) {
 	s := stream{bus: &r.bus, blank: llm.Message{
 		Role: llm.RoleAssistant, Time: time.Now(), StopReason: llm.StopPending, API: info.API, Provider: info.Provider, Model: info.ID,
 	}}
-	req := llm.Request{
-		System: c.System, Messages: r.Messages(), Thinking: info.Clamp(c.Thinking),
-		MaxTokens: c.MaxTokens, Temperature: c.Temperature, CacheKey: c.CacheKey, OnDelta: s.delta, OnNotice: s.notice,
-	}
-	for _, t := range c.Tools {
-		req.Tools = append(req.Tools, t.Spec())
-	}
+	req := r.request(c)
+	req.OnDelta, req.OnNotice = s.delta, s.notice
 	call := wrapModel(c.Hooks, llm.Wrap(Guarded(c.Model), c.Retry.Do).Generate)
 	reply, err := recovered(func() (llm.Message, error) { return call(ctx, req) })
 

@@ -135,9 +135,10 @@ func readSkill(file place) (k Skill, flaws []error, err error) {
 		return Skill{}, nil, err
 	}
 	var head struct {
-		Name, Description, Version string
-		Dependencies, Tags, Tools  textfile.List
-		Hidden                     string `yaml:"disable-model-invocation"` // quoted or not
+		Name, Version             string
+		Description               textfile.Text
+		Dependencies, Tags, Tools textfile.List
+		Hidden                    string `yaml:"disable-model-invocation"` // quoted or not
 	}
 	body, err := textfile.FrontMatter(file.path(), text, &head)
 	if err != nil {
@@ -148,7 +149,7 @@ func readSkill(file place) (k Skill, flaws []error, err error) {
 		own = filepath.Base(filepath.Dir(file.path()))
 	}
 	k = Skill{
-		Name: cmp.Or(strings.TrimSpace(head.Name), own), Description: strings.Join(strings.Fields(head.Description), " "), Body: body,
+		Name: cmp.Or(strings.TrimSpace(head.Name), own), Description: strings.Join(strings.Fields(string(head.Description)), " "), Body: body,
 		Version: cmp.Or(strings.TrimLeft(head.Version, "vV"), "1.0.0"), Dependencies: head.Dependencies, Tags: head.Tags, Tools: head.Tools,
 		Hidden: !slices.Contains([]string{"", "false", "no", "off", "0"}, strings.ToLower(head.Hidden)),
 	}

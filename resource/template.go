@@ -54,22 +54,15 @@ func readTemplate(file place) (Template, error) {
 		return Template{}, err
 	}
 	var head struct {
-		Description string
-		Hint        any `yaml:"argument-hint"`
+		Description textfile.Text
+		Hint        textfile.Text `yaml:"argument-hint"`
 	}
 	body, err := textfile.FrontMatter(file.path(), text, &head)
 	firstLine, _, _ := strings.Cut(body, "\n")
-	t := Template{Name: stem(file.name), Description: cmp.Or(strings.TrimSpace(head.Description), firstLine), Body: body, Path: file.path()}
-	switch hint := head.Hint.(type) {
-	case string:
-		t.ArgumentHint = hint
-	case []any: // an unquoted [focus]
-		for _, word := range hint {
-			text, _ := word.(string)
-			t.ArgumentHint = strings.TrimSpace(t.ArgumentHint + " [" + text + "]")
-		}
-	}
-	return t, err
+	return Template{
+		Name: stem(file.name), Description: cmp.Or(strings.TrimSpace(string(head.Description)), firstLine),
+		ArgumentHint: string(head.Hint), Body: body, Path: file.path(),
+	}, err
 }
 
 var placeholder = sync.OnceValue(func() *regexp.Regexp {

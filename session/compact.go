@@ -173,7 +173,7 @@ func (c *Compactor) compact(ctx context.Context, why Reason, instructions string
 		return result, err
 	}
 	e.Type = TypeCompaction
-	e.TokensBefore, _ = tree.Tokens(RequestOf(a))
+	e.TokensBefore, _ = tree.Tokens(a.Request())
 	if cut < len(view) {
 		e.FirstKeptID = view[cut].entry.ID
 	} else if live := tree.Live(); len(live) > 0 { // keep what was appended meanwhile
@@ -186,7 +186,7 @@ func (c *Compactor) compact(ctx context.Context, why Reason, instructions string
 		return result, err
 	}
 	a.SetMessages(tree.Messages())
-	after, _ := tree.Tokens(RequestOf(a))
+	after, _ := tree.Tokens(a.Request())
 	return Compacted{saved.Summary, saved.FirstKeptID, saved.TokensBefore, after, *saved.Usage, saved.Details}, nil
 }
 
@@ -226,16 +226,6 @@ func cutPoint(view []seen, why Reason, keep, window int) int {
 		return 0
 	}
 	return cut
-}
-
-// RequestOf returns what a would send next, before its hooks change it.
-func RequestOf(a *agent.Agent) llm.Request {
-	c := a.Config()
-	req := llm.Request{System: c.System, Messages: a.Messages()}
-	for _, t := range c.Tools {
-		req.Tools = append(req.Tools, t.Spec())
-	}
-	return req
 }
 
 // Tokens returns the size of req, which holds the tree's messages: what the

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,6 +68,9 @@ func NewHeader(dir string) Header {
 	id := uuid.Must(uuid.NewV7()).String()
 	return Header{Type: "session", Version: Version, ID: id, Time: time.Now().UTC().Truncate(time.Millisecond), Dir: dir}
 }
+
+// Key returns what a store finds the session by: its file, or else its ID.
+func (h Header) Key() string { return cmp.Or(h.Path, h.ID) }
 
 // In reports whether the session belongs to the working folder dir.
 func (h Header) In(dir string) bool {

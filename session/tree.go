@@ -110,7 +110,7 @@ func (t *Tree) ID() string { return t.header.ID }
 func (t *Tree) Path() string { return t.header.Path }
 
 // Key returns what [Open] finds the session by: its file, or else its ID.
-func (t *Tree) Key() string { return cmp.Or(t.header.Path, t.header.ID) }
+func (t *Tree) Key() string { return t.header.Key() }
 
 // Saved reports whether the store has the session yet.
 func (t *Tree) Saved() bool {

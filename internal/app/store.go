@@ -46,7 +46,7 @@ type Stored struct {
 }
 
 // Key returns what the store finds the session by.
-func (s Stored) Key() string { return cmp.Or(s.Header.Path, s.Header.ID) }
+func (s Stored) Key() string { return s.Header.Key() }
 
 // Sessions lists the sessions of the working folder, or of all folders, the most
 // recently changed first.
@@ -203,7 +203,7 @@ func (b *build) openTree(ctx context.Context) (*session.Tree, error) {
 	case o.Continue:
 		h, err := b.latest(ctx)
 		if err == nil {
-			id = cmp.Or(h.Path, h.ID)
+			id = h.Key()
 		} else if errors.Is(err, session.ErrNotFound) {
 			b.Warn(errors.New("this folder has no session to continue, so this is a new one"))
 		} else {

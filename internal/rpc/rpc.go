@@ -233,16 +233,8 @@ func (c *Conn) respond(r *request, data any, err error) {
 	_ = c.out.Value(reply)
 }
 
-// settled is [agent.Settled] with its error, which not every failure leaves in a message.
-type settled struct {
-	Aborted bool   `json:"aborted"`
-	Error   string `json:"errorMessage,omitzero"`
-}
-
-func (settled) Type() string { return agent.Settled{}.Type() }
-
 func (c *Conn) forward(event agent.Event) {
-	switch e := event.(type) {
+	switch event.(type) {
 	case agent.Start:
 		c.running.Store(true)
 	case agent.RetryStart, session.SummaryRetry:
@@ -255,11 +247,6 @@ func (c *Conn) forward(event agent.Event) {
 		if !c.running.Swap(false) {
 			return // a client would take it for the end of its next prompt
 		}
-		end := settled{Aborted: e.Aborted}
-		if e.Err != nil && !e.Aborted {
-			end.Error = e.Err.Error()
-		}
-		event = end
 	}
 	_ = c.out.Event(event)
 }

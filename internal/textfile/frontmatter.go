@@ -3,6 +3,7 @@ package textfile
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,15 +68,38 @@ func quoteValues(lines []string) string {
 	return b.String()
 }
 
-// A List is a list in front matter, written as a YAML sequence or as text with commas.
+// Text is text in front matter, even where YAML would see more in it, as in "[draft]".
+type Text string
+
+// UnmarshalYAML implements [yaml.Unmarshaler].
+func (t *Text) UnmarshalYAML(n *yaml.Node) error {
+	if n.Kind == yaml.ScalarNode {
+		return n.Decode((*string)(t))
+	}
+	text, err := yaml.Marshal(n)
+	*t = Text(strings.TrimSpace(string(text)))
+	return err
+}
+
+// A List is a list in front matter, written as a YAML sequence, as text with
+// commas, or as a map, whose keys count unless they are set to false.
 type List []string
 
 // UnmarshalYAML implements [yaml.Unmarshaler].
 func (l *List) UnmarshalYAML(n *yaml.Node) error {
-	if n.Kind != yaml.ScalarNode {
+	switch n.Kind {
+	case yaml.ScalarNode:
+		*l = SplitList(n.Value)
+	case yaml.MappingNode:
+		*l = List{}
+		for pair := range slices.Chunk(n.Content, 2) {
+			if !strings.EqualFold(pair[1].Value, "false") {
+				*l = append(*l, pair[0].Value)
+			}
+		}
+	default:
 		return n.Decode((*[]string)(l))
 	}
-	*l = SplitList(n.Value)
 	return nil
 }
 

@@ -1,10 +1,12 @@
 package textfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
 	"reflect"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -41,7 +43,7 @@ func DecodeJSON(path, text string, v any) error {
 		tree.Standardize() // keeps every offset
 		data = tree.Pack()
 	}
-	err := jsonx.Unmarshal(data, v)
+	err := json.Unmarshal(data, v, jsonx.Options, json.WithUnmarshalers(json.UnmarshalFromFunc(wholeNumber)))
 	if e, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return ErrorAt(path, text, int(e.ByteOffset), fmt.Errorf("%s: %w", member(e.JSONPointer), e.Err))
 	}
@@ -49,6 +51,26 @@ func DecodeJSON(path, text string, v any) error {
 		return ErrorAt(path, text, int(e.ByteOffset), mismatch(e))
 	}
 	return err
+}
+
+// wholeNumber reads 64000.0 and 1e6 into an integer too, as JavaScript does. It passes on all else.
+func wholeNumber(d *jsontext.Decoder, target any) error {
+	v := reflect.ValueOf(target).Elem()
+	if _, own := target.(json.Unmarshaler); own || !v.CanInt() && !v.CanUint() || d.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	number, err := d.ReadValue()
+	if err != nil {
+		return err
+	}
+	digits := number
+	if f, err := strconv.ParseFloat(string(number), 64); err == nil && bytes.ContainsAny(number, ".eE") {
+		digits = strconv.AppendFloat(nil, f, 'f', -1, 64)
+	}
+	if jsonx.Unmarshal(digits, target) != nil {
+		return &json.SemanticError{JSONKind: '0', GoType: v.Type(), ByteOffset: d.InputOffset() - int64(len(number)), JSONPointer: d.StackPointer()}
+	}
+	return nil
 }
 
 // maxDepth keeps hostile nesting from exhausting the stack of the recursive parser.

@@ -121,3 +121,29 @@ func FuzzFilesAreReadOrNamed(f *testing.F) {
 		}
 	})
 }
+
+func TestDecodeJSONTakesAWholeNumberInAnyForm(t *testing.T) {
+	for number, want := range map[string]string{
+		"64000.0": "64000", "1e6": "1000000", "9007199254740993": "9007199254740993",
+		"1.5": "f:1:7: n must be a whole number", "-1": "0 or more", "1e400": "f:1:7: n must be", "1e30": "f:1:7: n must be",
+	} {
+		var v struct {
+			N *uint64 `json:"n"`
+		}
+		err := textfile.DecodeJSON("f", `{"n": `+number+"}", &v)
+		if err == nil && fmt.Sprint(*v.N) != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gave %v, %v", number, *v.N, err)
+		}
+	}
+}
+
+func TestFrontMatterTakesOtherShapes(t *testing.T) { // P1
+	var head struct {
+		Description, Hint textfile.Text
+		Tools             textfile.List
+	}
+	_, err := textfile.FrontMatter("f", "---\ndescription: [draft]\nhint:\ntools:\n  read: true\n  bash: false\n---\n", &head)
+	if got := fmt.Sprintf("%q", head); err != nil || got != `{"[draft]" "" ["read"]}` {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
