@@ -36,12 +36,7 @@ type taskCLI struct {
 func (p *program) taskCommand() *cobra.Command {
 	c := &taskCLI{program: p}
 	command := func(use, short string, args cobra.PositionalArgs, run func(context.Context, []string) error) *cobra.Command {
-		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: p.withApp(func(ctx context.Context, a *app.App, args []string) error {
-			principal, err := a.Principal()
-			if err != nil {
-				return err
-			}
-			ctx = access.With(ctx, principal)
+		cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: p.acting(func(ctx context.Context, a *app.App, args []string) (err error) {
 			if err := access.Check(ctx, access.ChatRun); err != nil {
 				return err
 			}

@@ -73,12 +73,12 @@ type Change struct {
 // A ChangeKind says what a [Change] does.
 type ChangeKind string
 
-// The changes.
+// The changes, as package tau names them.
 const (
-	NewSession ChangeKind = "new"
-	Resume     ChangeKind = "resume"
-	Fork       ChangeKind = "fork"
-	Clone      ChangeKind = "clone"
-	Navigate   ChangeKind = "tree"
-	Compact    ChangeKind = "compact"
+	ChangeNew      ChangeKind = "new"
+	ChangeSwitch   ChangeKind = "resume"
+	ChangeFork     ChangeKind = "fork"
+	ChangeClone    ChangeKind = "clone"
+	ChangeNavigate ChangeKind = "tree"
+	ChangeCompact  ChangeKind = "compact"
 )

@@ -29,7 +29,7 @@ type Host struct {
 	Session Session
 	UI      UI
 	Dir     string // the working folder
-	// Mode is the front end: tui, print, json, rpc or acp.
+	// Mode is the front end: tui, print, json, rpc, acp, server, task or eval.
 	Mode string
 	// Flags has the value of each extension's flags.
 	Flags map[string]string

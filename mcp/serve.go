@@ -2,13 +2,15 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"io"
 	"strings"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/tau/tau/internal/child"
+	"github.com/tau/tau/internal/sieve"
 )
 
 // A Task is a call of the tool that [Serve] offers.
@@ -53,9 +55,21 @@ func Serve(ctx context.Context, in io.ReadCloser, out io.WriteCloser, descriptio
 		}
 		return result, answer, nil
 	})
-	err := server.Run(ctx, &sdk.IOTransport{Reader: in, Writer: out, MaxLineLength: child.MaxLine})
+	client := sieve.New(in, out, func(line []byte) error {
+		if line[0] == '[' && json.Valid(line) { // a batch
+			return nil
+		}
+		_, err := jsonrpc.DecodeMessage(line)
+		return err
+	})
+	err := server.Run(ctx, &sdk.IOTransport{Reader: stream{client, in}, Writer: stream{client, out}, MaxLineLength: sieve.MaxLine})
 	if err != nil && ctx.Err() == nil && strings.HasSuffix(err.Error(), io.EOF.Error()) {
 		return nil // the client left in the middle of a call; the SDK does not wrap this
 	}
 	return err
+}
+
+type stream struct {
+	io.ReadWriter
+	io.Closer
 }

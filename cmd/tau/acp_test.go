@@ -137,6 +137,7 @@ func TestACPCancelErrorsAndLongAnswers(t *testing.T) {
 	_, text := e.seen()
 	equal(t, text == "starting"+long, true)
 	contains(t, e.say(id, "fail")+e.say(id, "/nope")+e.say("other", "go"), "bad key", "no command /nope", "no session")
+	contains(t, e.say(id, strings.Repeat("x", 10<<20)), "10 MB")
 	_, err := e.NewSession(t.Context(), acp.NewSessionRequest{Cwd: "project", McpServers: []acp.McpServer{}})
 	contains(t, fmt.Sprint(err), "absolute path")
 }

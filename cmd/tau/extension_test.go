@@ -315,3 +315,10 @@ func TestACallThatAnExtensionBlocksIsAudited(t *testing.T) {
 	equal(t, r.results(nil, shell("true"))[0], "not today")
 	contains(t, r.read(r.env["AGENT_AUDIT_FILE"]), `"action":"tool.bash","outcome":"denied"`)
 }
+
+func TestAPrintThatRunsIntoAnAnswerIsNamed(t *testing.T) { // L7
+	t.Parallel()
+	r := newRig(t)
+	r.config("extensions/x/extension.json", map[string]any{"command": []string{testenv.Need(t, "sh"), "-c", `read line; echo 'loading...{"id":1,"result":{}}'; cat >/dev/null`}})
+	contains(t, r.fail("-p", "go"), "end each print with a newline")
+}

@@ -162,6 +162,8 @@ func TestMCPServeEndsWhenItsClientLeaves(t *testing.T) {
 	c := r.rpcOf(r.command("mcp", "serve"))
 	fmt.Fprintln(c.stdin, `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"t","version":"1"}}}`)
 	contains(t, c.line(), `"name":"tau"`)
+	fmt.Fprintln(c.stdin, "not JSON")
+	contains(t, c.line(), "-32700")
 	fmt.Fprintln(c.stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"prompt","arguments":{"prompt":"go"}}}`)
 	waitFor(t, "the request", func() bool { return len(r.Requests()) > 0 })
 	c.end()

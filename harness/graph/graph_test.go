@@ -264,3 +264,13 @@ func TestMermaid(t *testing.T) {
 		t.Errorf("got\n%s", got)
 	}
 }
+
+func oneNode[S any]() (*graph.Graph[S], error) {
+	return graph.New(graph.Config[S]{Start: "a", Nodes: map[string]graph.Node[S]{"a": func(context.Context, *S) error { return nil }}})
+}
+
+func TestAStateComesBackWholeOrIsRefusedUpFront(t *testing.T) {
+	if _, err := oneNode[struct{ Last error }](); err == nil || !strings.Contains(err.Error(), "Last") {
+		t.Errorf("a field of an interface type: %v", err)
+	}
+}

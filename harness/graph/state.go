@@ -79,6 +79,10 @@ func checkType(t reflect.Type, path string, seen map[reflect.Type]bool) error {
 	switch t.Kind() {
 	case reflect.Chan, reflect.Func, reflect.Complex64, reflect.Complex128, reflect.UnsafePointer:
 		return fmt.Errorf("%s is a %v, which cannot be saved", path, t)
+	case reflect.Interface:
+		if t.NumMethod() > 0 {
+			return fmt.Errorf("%s is the interface %v, which cannot be read back: keep a concrete value, such as a string", path, t)
+		}
 	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
 		return checkType(t.Elem(), path, seen)
 	case reflect.Struct:

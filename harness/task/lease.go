@@ -129,8 +129,7 @@ func (w *worker) pulses() (map[string]pulse, error) {
 func (w *worker) expire(r *record, beat int64) {
 	switch {
 	case r.Status == Pending:
-		r.log("released", nil)
-		r.requeue()
+		r.release()
 	case r.beat == beat: // or else it woke up just now
 		w.Log.Warn("taking a task over", "task", r.ID, "from", r.WorkerID)
 		r.setBack("lease_expired", "worker "+r.WorkerID+" stopped beating", w.MaxAttempts)

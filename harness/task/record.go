@@ -63,6 +63,12 @@ func (r *record) log(kind string, data any) {
 // requeue ends the run in hand, and queues the next.
 func (r *record) requeue() { r.Status, r.run = Pending, r.run+1 }
 
+// release queues a run again that was not at fault, and so costs no attempt.
+func (r *record) release() {
+	r.log("released", nil)
+	r.requeue()
+}
+
 func (r *record) end(status Status, reason string) {
 	r.Status, r.Error, r.Questions = status, reason, nil
 	if reason == "" {

@@ -150,7 +150,7 @@ func (w *worker) workflow(flow dbos.Context, id string) (string, error) {
 // execute reports whether the run is over; if not, the worker is stopping.
 func (w *worker) execute(flow dbos.Context, id string) (over bool) {
 	r := &run{worker: w, flow: flow, id: id, steps: map[string][]byte{}, named: map[string]bool{}}
-	if err := w.persist(func() error { return r.claim() }); err != nil || r.record == nil {
+	if err := w.persist(r.claim); err != nil || r.record == nil {
 		return err == nil
 	}
 	ctx := w.stopping
@@ -222,10 +222,7 @@ func (w *worker) handBack() error {
 	w.runsMu.Lock()
 	defer w.runsMu.Unlock()
 	for _, id := range w.unfinished {
-		if err := w.abandon(ctx, id, func(r *record) {
-			r.log("released", nil)
-			r.requeue()
-		}); err != nil {
+		if err := w.abandon(ctx, id, (*record).release); err != nil {
 			return fmt.Errorf("handing a task back: %w; it goes on once its lease has run out", err)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/tau/tau/extension"
 	"github.com/tau/tau/internal/app"
 	"github.com/tau/tau/internal/secret"
+	"github.com/tau/tau/internal/sieve"
 	"github.com/tau/tau/mcp"
 	"github.com/tau/tau/session"
 )
@@ -42,7 +43,8 @@ func Serve(ctx context.Context, options app.Options, version string, in io.Reade
 	s := &server{options: options, version: version, apps: map[string]*app.App{}}
 	life, end := context.WithCancel(ctx)
 	s.mu.Lock()
-	s.life, s.conn = life, sdk.NewAgentSideConnection(s, out, in)
+	editor := sieve.New(in, out, checkSize)
+	s.life, s.conn = life, sdk.NewAgentSideConnection(s, editor, editor)
 	s.mu.Unlock()
 	select {
 	case <-ctx.Done():
@@ -58,6 +60,16 @@ func Serve(ctx context.Context, options app.Options, version string, in io.Reade
 		err = errors.Join(err, a.Close())
 	}
 	return errors.Join(err, ctx.Err())
+}
+
+// maxMessage is the size at which the SDK would hang up.
+const maxMessage = 10 << 20
+
+func checkSize(line []byte) error {
+	if len(line) >= maxMessage {
+		return fmt.Errorf("a message may have %d MB: attach less, or mention the file by its path", maxMessage>>20)
+	}
+	return nil
 }
 
 func (s *server) Initialize(context.Context, sdk.InitializeRequest) (sdk.InitializeResponse, error) {

@@ -41,7 +41,7 @@ func TestGoExtensionHasEachOfItsAbilities(t *testing.T) {
 			return nil
 		},
 		Allow: func(_ context.Context, _ *extension.Host, c extension.Change) bool {
-			return c.Kind != extension.NewSession
+			return c.Kind != extension.ChangeNew
 		},
 	}
 	a, err := Open(t.Context(), Options{

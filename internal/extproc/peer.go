@@ -76,9 +76,10 @@ func (p *peer) read(serve func(frame), report func(event string, err error), pri
 			continue
 		} else if jsonx.Unmarshal(line, &f) != nil || f.Method == "" && f.ID == nil {
 			_, _ = prints.Write(append(bytes.Clone(line), '\n')) // prints may be lost
+			p.failIfSpoilt(line)
 		} else if f.Method != "" {
 			serve(f)
-		} else if c := p.take(string(bytes.Trim(f.ID, `"`))); c != nil {
+		} else if c := p.take(f.ID); c != nil {
 			if c.result = f.Result; f.Error != nil {
 				if c.err = fmt.Errorf("%v", f.Error); c.event {
 					report(c.method, c.err)
@@ -89,7 +90,21 @@ func (p *peer) read(serve func(frame), report func(event string, err error), pri
 	}
 }
 
-func (p *peer) take(id string) *call {
+// failIfSpoilt fails the request whose answer is at the end of a print, rather than
+// wait for it. The answer does not count, because it may be one that is only logged.
+func (p *peer) failIfSpoilt(line []byte) {
+	var f frame
+	if at := bytes.Index(line, []byte(`{"`)); at < 0 || jsonx.Unmarshal(line[at:], &f) != nil || f.Method != "" {
+		return
+	}
+	if c := p.take(f.ID); c != nil {
+		c.err = fmt.Errorf("its answer to %s follows other text on one line: end each print with a newline, or print to stderr", c.method)
+		close(c.done)
+	}
+}
+
+func (p *peer) take(raw jsontext.Value) *call {
+	id := string(bytes.Trim(raw, `"`))
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	c := p.calls[id]
@@ -190,7 +205,7 @@ func (p *peer) killIfFrozen(ctx context.Context, late *call, reason error) {
 
 // cancel tells the program that nobody waits for c any more.
 func (p *peer) cancel(c *call) {
-	if p.take(c.id) != nil {
+	if p.take(jsontext.Value(c.id)) != nil {
 		c.err = context.Canceled
 		close(c.done)
 		p.write(frame{Method: "cancel", Params: jsontext.Value(`{"id":` + c.id + `}`)})
