@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -54,6 +56,9 @@ func (p *program) serveCommand() *cobra.Command {
 func (p *program) serve(ctx context.Context, a *app.App, f serveFlags) error {
 	if l := f.config.Limits; min(l.PerMinute, l.Runs, l.Requests) < 1 || l.Idle <= 0 || f.workers < 0 {
 		return errors.New("--tenant-rate, --tenant-runs, --tenant-requests and --idle must be above 0, and --workers 0 or more")
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(50) // open streams are most of the heap, and make little garbage
 	}
 	config, host := f.config, serveHost{App: a, shared: a.Vars.AuthConfig != "" || fsx.Exists(a.KeysPath())}
 	config.Log = slog.New(slog.NewTextHandler(p.stderr, nil))

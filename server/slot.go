@@ -302,6 +302,7 @@ func (sl *slot) observe(s *Session, event agent.Event) {
 		if sl.running && !sl.prompting {
 			sl.settle(s, event)
 		}
+		sl.running = false
 		return
 	case agent.Start:
 		sl.running = true
@@ -315,7 +316,7 @@ func (sl *slot) observe(s *Session, event agent.Event) {
 // settle adds the last events of a run. It needs sl.state.
 func (sl *slot) settle(s *Session, events ...agent.Event) {
 	sl.saved = mark{s.Tree().Leaf(), sl.journal.add(events...)}
-	sl.running, sl.prompting, sl.settled[0] = false, false, sl.saved.position
+	sl.prompting, sl.settled[0] = false, sl.saved.position
 }
 
 // renewLeases returns the heartbeat. It aborts the runs whose sessions another replica may have taken.

@@ -2,6 +2,7 @@ package server
 
 import (
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/tau/tau/agent"
@@ -13,6 +14,9 @@ const (
 	maxWrite  = 32 << 10
 )
 
+// buffers are shared, so that a stream that waits holds none.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // An encoder appends what a client gets of the event that ends at position, and says whether that ends the stream.
 type encoder func(dst []byte, e agent.Event, position int) (_ []byte, last bool)
 
@@ -23,15 +27,15 @@ func (c *call) stream(j *journal, position int, encode encoder) error {
 	h.Set("Content-Type", "text/event-stream")
 	h.Set("X-Accel-Buffering", "no")
 	c.status = http.StatusOK
-	tick := time.NewTicker(heartbeat)
+	tick, checked := time.NewTicker(heartbeat), time.Now()
 	defer tick.Stop()
-	var out []byte
 	for first, closing := true, false; ; first = false {
 		events, more, err := j.read(position)
 		if err != nil {
 			return err
 		}
-		var last bool
+		buffer := buffers.Get().(*[]byte)
+		out, last := (*buffer)[:0], false
 		for i := 0; i < len(events) && !last && len(out) < maxWrite; i++ {
 			position++
 			out, last = encode(out, events[i], position)
@@ -39,19 +43,23 @@ func (c *call) stream(j *journal, position int, encode encoder) error {
 		if (first || len(out) > 0) && !c.push(out) || last || closing && len(events) == 0 {
 			return nil
 		}
-		if out = out[:0]; cap(out) > 2*maxWrite {
-			out = nil
+		if *buffer = out; cap(out) <= 2*maxWrite {
+			buffers.Put(buffer)
 		}
-		if len(events) > 0 {
-			more = ready
+		if len(events) > 0 && time.Since(checked) < heartbeat {
+			continue
+		} else if len(events) > 0 {
+			more = nil // the tick is due, however fast events come
 		}
 		select {
 		case <-more:
-		case <-tick.C:
+		case checked = <-tick.C:
 			if err := c.stillAllowed(); err != nil {
 				return err
 			}
-			out = append(out, ":\n\n"...)
+			if !c.push([]byte(":\n\n")) {
+				return nil
+			}
 		case <-c.server.streams.Done():
 			closing = true
 		case <-c.ctx().Done():
@@ -59,13 +67,6 @@ func (c *call) stream(j *journal, position int, encode encoder) error {
 		}
 	}
 }
-
-// ready is a channel that never blocks.
-var ready = func() <-chan struct{} {
-	c := make(chan struct{})
-	close(c)
-	return c
-}()
 
 // push writes to a stream, and reports whether the client took it.
 func (c *call) push(data []byte) bool {

@@ -135,6 +135,9 @@ const webAnswer = "The delay **doubled without a bound**, so the tenth try waite
 	"- I changed only `retry.go`.\n- I have *not* run the tests:\n\n```sh\ngo test ./... -run Retry\n```"
 
 func webRig(t *testing.T) (*rig, service, *browser) {
+	if os.Getenv("TAU_TEST_ALL") == "" {
+		t.Skip("drives a browser: set TAU_TEST_ALL")
+	}
 	r := newRig(t)
 	r.env["AGENT_WORKSPACE_ROOT"], r.env["AGENT_WORKSPACE_ALLOW_WRITE"] = r.cwd, "true"
 	r.env["AGENT_INPUT_COST_PER_MILLION_TOKENS"], r.env["AGENT_OUTPUT_COST_PER_MILLION_TOKENS"], r.env["AGENT_COST_CURRENCY"] = "3", "15", "USD"

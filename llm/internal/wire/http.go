@@ -32,7 +32,7 @@ var defaultClient = sync.OnceValue(func() *http.Client {
 			HTTP2:               &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 			MaxIdleConnsPerHost: 256,
 			IdleConnTimeout:     90 * time.Second,
-			ReadBufferSize:      32 << 10,
+			ReadBufferSize:      readSize,
 		},
 		// A redirect would take the key along to another host.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },

@@ -24,12 +24,15 @@ var ErrTooLarge = &llm.Error{Kind: llm.ErrInvalid, Message: "an event of the ans
 // Done is what an event handler returns after the last event.
 var Done = errors.New("done") //nolint:staticcheck // a signal, like fs.SkipDir
 
-var buffers = sync.Pool{New: func() any { return new([32 << 10]byte) }}
+// readSize is small because a server holds two such buffers for each of thousands of streams.
+const readSize = 8 << 10
+
+var buffers = sync.Pool{New: func() any { return new([readSize]byte) }}
 
 // Events calls handle with the data of each server-sent event, until the stream
 // ends or handle returns an error. The data is valid JSON, or "[DONE]".
 func Events(r io.Reader, handle func(data string) error) error {
-	buffer := buffers.Get().(*[32 << 10]byte)
+	buffer := buffers.Get().(*[readSize]byte)
 	defer buffers.Put(buffer)
 	s := bufio.NewScanner(r)
 	s.Buffer(buffer[:], MaxEvent)
