@@ -45,10 +45,7 @@ func (p *program) mcpServe() *cobra.Command {
 
 func (p *program) serveTask(ctx context.Context, a *app.App, store session.Store, task mcp.Task, progress func(string)) (_ mcp.Answer, err error) {
 	if task.Session != "" {
-		if err := session.CheckID(task.Session); err != nil { // a store may take a path too
-			return mcp.Answer{}, err
-		}
-		if _, _, err := store.Load(ctx, task.Session); err != nil {
+		if err := app.CheckSaved(ctx, store, task.Session); err != nil {
 			return mcp.Answer{}, fmt.Errorf("%w; leave out session to start a new one", err)
 		}
 	}

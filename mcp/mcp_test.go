@@ -217,6 +217,18 @@ func TestCloseEndsWhatAServerHasDetached(t *testing.T) { // M3
 	eventually(t, "its end", func() bool { return read("/proc/"+strings.TrimSpace(read(file))+"/cmdline") == "" })
 }
 
+func TestAShortTimeoutLetsAServerStart(t *testing.T) {
+	t.Parallel()
+	s := program("s", &mcptest.Fake{Tools: []string{"t"}, StartMs: 100})
+	s.Timeout = 0.05
+	client := mcp.Connect(mcp.Config{Servers: []mcp.Server{s}})
+	defer client.Close()
+	client.Wait(t.Context())
+	if status := client.Status()[0]; status.State != mcp.Connected {
+		t.Errorf("%+v", status)
+	}
+}
+
 func TestSloppyAnswers(t *testing.T) { // M4
 	t.Parallel()
 	fake := func() *mcptest.Fake { return &mcptest.Fake{Tools: []string{"t"}, StringIDs: true, Noisy: true} }

@@ -120,7 +120,11 @@ func (s *server) retry() {
 	}
 }
 
-const retryAfter = 5 * time.Second
+const (
+	retryAfter = 5 * time.Second
+	// minStart keeps a short timeout, meant for calls, from ending a program that is still loading.
+	minStart = 3 * time.Second
+)
 
 // hold owns a link from its start to its end.
 func (s *server) hold(l *link) {
@@ -128,7 +132,7 @@ func (s *server) hold(l *link) {
 	requests, hangUp := context.WithCancel(context.Background())
 	defer hangUp()
 	defer l.drop()
-	ctx, cancel := s.limit(l.life)
+	ctx, cancel := limit(l.life, max(s.timeout(), minStart))
 	keep := context.AfterFunc(ctx, hangUp)
 	err := s.open(ctx, requests, l)
 	if err == nil {
@@ -155,7 +159,7 @@ func (s *server) hold(l *link) {
 		select {
 		case <-l.life.Done():
 		case <-l.stale:
-			ctx, cancel := s.limit(l.life)
+			ctx, cancel := limit(l.life, s.timeout())
 			_ = s.list(ctx, l.session) // the old list stays
 			cancel()
 		}
@@ -221,10 +225,13 @@ func (s *server) open(ctx, requests context.Context, l *link) (err error) {
 	return first
 }
 
-var errTimeout = errors.New("timed out")
+// A timeout is the error of a server that was silent for so long.
+type timeout time.Duration
 
-func (s *server) limit(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, s.timeout(), errTimeout)
+func (t timeout) Error() string { return fmt.Sprint("timed out: no answer within ", time.Duration(t)) }
+
+func limit(ctx context.Context, d time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, d, timeout(d))
 }
 
 // explain words the error of a request for the user or the model.
@@ -234,8 +241,8 @@ func (s *server) explain(ctx context.Context, l *link, err error) error {
 		return nil
 	case needsLogin:
 		return login
-	case errors.Is(context.Cause(ctx), errTimeout):
-		err = fmt.Errorf("%w: no answer within %v", errTimeout, s.timeout())
+	case errors.As(context.Cause(ctx), new(timeout)):
+		err = context.Cause(ctx)
 		if l.program.Process != nil && l.program.Tail() != "" {
 			err = fmt.Errorf("%w; its last words: %s", err, l.program.Tail())
 		}
@@ -278,7 +285,7 @@ func (s *server) attempt(ctx context.Context, l *link, f func(context.Context, *
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(s.client.life, func() { cancel(nil) })()
-	timer := time.AfterFunc(s.timeout(), func() { cancel(errTimeout) })
+	timer := time.AfterFunc(s.timeout(), func() { cancel(timeout(s.timeout())) })
 	defer timer.Stop()
 	return s.explain(ctx, l, f(context.WithValue(ctx, timerKey{}, timer), l))
 }

@@ -178,3 +178,15 @@ func TestASubagentSharesTheBudgetAndTheTrace(t *testing.T) {
 	equal(t, strings.Count(trace, `"name":"agent.run"`), 2)
 	equal(t, strings.Count(trace, spans[0]["traceId"].(string)), len(spans))
 }
+
+func TestATaskKeepsItsSkillsAndKnowledge(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, llmtest.Call("search_knowledge", `{"query":"refunds"}`), llmtest.Say("done"))
+	r.file("mine/brief/SKILL.md", "---\nname: brief\ndescription: Be brief\n---\nskill-body")
+	r.file("k.json", `[{"id": "a", "text": "Refunds take a week."}]`)
+	vars := r.file("task.env", "AGENT_SKILLS_DIR=mine\nAGENT_SKILLS=brief\nAGENT_KNOWLEDGE_FILE=k.json\nAGENT_TOOLS=search_knowledge\n")
+	r.run("--env-file", vars, "task", "submit", "--id", "t", "go")
+	r.start(r.command("worker"))
+	r.run("task", "wait", "t")
+	contains(t, r.Last().System+r.texts(llm.RoleToolResult)[0], "skill-body", "take a week")
+}

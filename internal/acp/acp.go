@@ -119,10 +119,7 @@ func (s *server) open(dir string, id sdk.SessionId, servers []sdk.McpServer) (_ 
 		}
 	}
 	if id != "" {
-		if err = session.CheckID(string(id)); err == nil { // a store may take a path too
-			_, _, err = store.Load(s.life, string(id))
-		}
-		if err != nil {
+		if err := app.CheckSaved(s.life, store, string(id)); err != nil {
 			return nil, invalid(err)
 		}
 	}

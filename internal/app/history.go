@@ -37,6 +37,16 @@ func (a *App) historyStore(ctx context.Context) (session.Store, error) {
 	return nil, nil
 }
 
+// CheckSaved reports whether store has the session that a client names by its id.
+// A store may take a path too, which no client may give.
+func CheckSaved(ctx context.Context, store session.Store, id string) error {
+	if err := session.CheckID(id); err != nil {
+		return err
+	}
+	_, _, err := store.Load(ctx, id)
+	return err
+}
+
 // ownerKey names a subject of a tenant in a form that is safe in a path. It is "" for [access.Local].
 func ownerKey(p access.Principal) string {
 	if local := access.Local(); p.TenantID == local.TenantID && p.Subject == local.Subject {

@@ -199,7 +199,7 @@ func (w taskWorker) open(ctx context.Context, p TaskPrompt) (*App, error) {
 
 // ceiling keeps a task to the worker's tools, if a flag or variable lists those.
 func (w taskWorker) ceiling(box *Toolbox) agent.Hook {
-	if t := w.terms; t.Tools == nil && t.VarTools == nil && !t.NoTools && !t.NoBuiltinTools {
+	if !w.terms.choosesTools() {
 		return agent.Hook{}
 	}
 	barred := func(name string) bool {

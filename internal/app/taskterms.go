@@ -41,6 +41,8 @@ type taskTerms struct {
 	ExtensionPaths     []string `json:"extensions,omitzero"`
 	Skills             []string `json:"skills,omitzero"`
 	Templates          []string `json:"templates,omitzero"`
+	UseSkills          []string `json:"useSkills,omitzero"`
+	KnowledgeFile      Path     `json:"knowledgeFile,omitzero"`
 	NoExtensions       bool     `json:"noExtensions,omitzero"`
 	NoSkills           bool     `json:"noSkills,omitzero"`
 	NoTemplates        bool     `json:"noTemplates,omitzero"`
@@ -63,7 +65,11 @@ func (a *App) taskTerms() (t taskTerms, err error) {
 		MaxTurns: cmp.Or(o.MaxTurns, v.MaxTurns), MaxCost: cmp.Or(o.MaxCost, string(v.MaxCost)),
 		MaxInputTokens: v.MaxInputTokens, MaxOutputTokens: v.MaxOutputTokens, MaxTotalTokens: v.MaxTotalTokens,
 		ExtensionPaths: paths(o.ExtensionPaths), Skills: paths(o.Skills), Templates: paths(o.Templates),
+		UseSkills: v.Skills, KnowledgeFile: v.KnowledgeFile,
 		NoExtensions: o.NoExtensions, NoSkills: o.NoSkills, NoTemplates: o.NoTemplates, NoContextFiles: o.NoContextFiles,
+	}
+	if v.SkillsDir != "" {
+		t.Skills = append(t.Skills, string(v.SkillsDir))
 	}
 	for _, arg := range o.AppendSystemPrompt {
 		text, err := a.TextOrFile(arg)
@@ -80,7 +86,10 @@ func (a *App) taskTerms() (t taskTerms, err error) {
 // win, lists are joined, and of two limits the stricter holds.
 func (t taskTerms) under(w taskTerms) taskTerms {
 	t.Thinking, t.SystemPrompt = cmp.Or(t.Thinking, w.Thinking), cmp.Or(t.SystemPrompt, w.SystemPrompt)
-	if t.Tools == nil && t.VarTools == nil && !t.NoTools && !t.NoBuiltinTools {
+	if t.KnowledgeFile = cmp.Or(t.KnowledgeFile, w.KnowledgeFile); t.UseSkills == nil {
+		t.UseSkills = w.UseSkills
+	}
+	if !t.choosesTools() {
 		t.Tools, t.VarTools, t.NoTools, t.NoBuiltinTools = w.Tools, w.VarTools, w.NoTools, w.NoBuiltinTools
 	}
 	if w.WorkspaceRoot != "" {
@@ -115,6 +124,10 @@ func (t taskTerms) under(w taskTerms) taskTerms {
 	return t
 }
 
+func (t taskTerms) choosesTools() bool {
+	return t.Tools != nil || t.VarTools != nil || t.NoTools || t.NoBuiltinTools
+}
+
 func (t taskTerms) options() Options {
 	return Options{
 		Thinking: t.Thinking, FallbackModels: t.FallbackModels,
@@ -129,7 +142,8 @@ func (t taskTerms) options() Options {
 func (t taskTerms) setVars(v *Vars) {
 	v.Tools, v.WorkspaceRoot, v.WorkspaceAllowWrite = t.VarTools, t.WorkspaceRoot, t.WorkspaceAllowWrite
 	v.MaxInputTokens, v.MaxOutputTokens, v.MaxTotalTokens = t.MaxInputTokens, t.MaxOutputTokens, t.MaxTotalTokens
-	sources := map[string]string{"Tools": "the task's AGENT_TOOLS"}
+	v.Skills, v.SkillsDir, v.KnowledgeFile = t.UseSkills, "", t.KnowledgeFile // the folder is in t.Skills
+	sources := map[string]string{"Tools": "the task's AGENT_TOOLS", "Skills": "the task's AGENT_SKILLS", "KnowledgeFile": "the task's AGENT_KNOWLEDGE_FILE"}
 	maps.Copy(sources, v.Sources)
 	v.Sources = sources
 }
