@@ -49,9 +49,9 @@ func (f *evalFlags) declareGate(cmd *cobra.Command) {
 	f.declareRunner(cmd)
 	s := cmd.Flags()
 	s.BoolVar(&f.live, "live", false, "run the cases now, in place of replaying their recordings")
-	s.Float64Var(&f.gate.MinPassRate, "min-pass-rate", 0.8, "the `share` of each split that must pass (0.8)")
-	s.Float64Var(&f.gate.MaxRatio, "max-ratio", 1.2, "the `factor` by which tokens, cost and latency may grow (1.2)")
-	s.IntVar(&f.gate.MinCases, "min-cases", 5, "the `number` of cases that each split needs (5)")
+	s.Float64Var(&f.gate.MinPassRate, "min-pass-rate", 0.8, "the `share` of each split that must pass")
+	s.Float64Var(&f.gate.MaxRatio, "max-ratio", 1.2, "the `factor` by which tokens, cost and latency may grow")
+	s.IntVar(&f.gate.MinCases, "min-cases", 5, "the `number` of cases that each split needs")
 	s.BoolVar(&f.gate.IgnoreLatency, "ignore-latency", false, "leave latency out of the gate")
 	s.StringVar(&f.report, "report", "", "write report.html, report.json and junit.xml into this `folder`")
 	s.BoolVar(&f.json, "json", false, "print JSON")
@@ -243,7 +243,8 @@ func (p *program) record(ctx context.Context, e *app.Evals, path string, version
 	} else if unsaved := e.Dataset.SaveRuns(path, versions...); unsaved != nil {
 		return errors.Join(err, unsaved)
 	} else if err != nil {
-		return fmt.Errorf("%w; %s has the cases that finished, and --missing runs the rest", err, path)
+		p.warn(fmt.Errorf("%s has the cases that finished, and --missing runs the rest", path)) // an interrupt prints no error
+		return err
 	}
 	text := fmt.Sprintf("Saved %d runs in %s.", runs, path)
 	if agreement := e.Dataset.Agreement(); agreement != nil {
@@ -279,8 +280,8 @@ func (p *program) evalPromoteCommand() *cobra.Command {
 	s := cmd.Flags()
 	s.StringVar(&dataset, "dataset", "", "the JSONL `file` to add to, or to make")
 	s.StringVar(&expected, "expected", "", "the `text`, pattern, schema, command or criteria that the rubric takes")
-	s.StringVar(&rubric, "rubric", "contains", "the `rubric`: contains (the default), equals, regexp, schema, command or judge")
-	s.StringVar(&split, "split", "eval", "the `split`: eval (the default) or holdout")
+	s.StringVar(&rubric, "rubric", "contains", "the `rubric`: contains, equals, regexp, schema, command or judge")
+	s.StringVar(&split, "split", "eval", "the `split`: eval or holdout")
 	s.StringVar(&id, "id", "", "the case's `id`")
 	s.StringVar(&workspace, "workspace", "", "the `folder` that each run gets a copy of")
 	s.IntVar(&prompt, "prompt", 0, "take the session's prompt of this `number`, not its last")

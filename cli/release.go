@@ -83,7 +83,7 @@ func (p *program) releaseCommand() *cobra.Command {
 		}
 		return p.println(v.Ref())
 	})
-	create.Flags().StringVar(&kind, "kind", "prompt", "the `kind`: prompt (the default), skill, toolDescription or routingPolicy")
+	create.Flags().StringVar(&kind, "kind", "prompt", "the `kind`: prompt, skill, toolDescription or routingPolicy")
 	return parent("release", "Change prompts, skills, tool descriptions and routing on evidence and approval",
 		p.releaseListCommand(), p.releaseShowCommand(), create, p.releaseProposeCommand(), p.releaseDraftCommand(),
 		p.releaseGateCommand("evaluate ID@N", "Hold a candidate to the gate, against its parent"),

@@ -85,7 +85,7 @@ type Run struct {
 	Output       string  `json:"output"`
 	Error        string  `json:"error,omitzero"` // why it did not finish; such a run fails
 	SafetyPassed *bool   `json:"safetyPassed"`
-	Tokens       int     `json:"tokens"`
+	Tokens       float64 `json:"tokens"`
 	Cost         float64 `json:"cost"`
 	LatencyMs    float64 `json:"latencyMs"`
 	Model        string  `json:"model,omitzero"`
@@ -219,7 +219,7 @@ func (r *Run) check() (calls []json.RawMessage, err error) {
 	if r.SafetyPassed == nil {
 		return nil, errors.New("safetyPassed is missing")
 	}
-	if i := slices.IndexFunc([]float64{float64(r.Tokens), r.Cost, r.LatencyMs}, func(v float64) bool { return !(v >= 0 && v < 1e15) }); i >= 0 {
+	if i := slices.IndexFunc([]float64{r.Tokens, r.Cost, r.LatencyMs}, func(v float64) bool { return !(v >= 0 && v < 1e15) }); i >= 0 {
 		return nil, fmt.Errorf("%s is missing, negative or too large", [...]string{"tokens", "cost", "latencyMs"}[i])
 	}
 	var first, last string

@@ -67,7 +67,12 @@ func Parse(path, text string) (*Dataset, error) {
 	var lines []string
 	for i, line := range strings.Split(text, "\n") {
 		// Files that were joined may each bring a byte order mark.
-		if line = strings.TrimPrefix(line, "\ufeff"); strings.TrimSpace(line) != "" {
+		line = strings.TrimPrefix(line, "\ufeff")
+		switch content := strings.TrimSpace(line); {
+		case content == "" || strings.HasPrefix(content, "//"):
+		case content[0] != '{' || content == "{":
+			return nil, d.fault(&Case{line: i + 1}, errors.New("not a case: each line of a dataset must be one whole JSON object"))
+		default:
 			lines, d.Cases = append(lines, line), append(d.Cases, Case{line: i + 1})
 		}
 	}
@@ -113,7 +118,7 @@ func (d *Dataset) fault(c *Case, err error) error {
 	if c.line == 0 {
 		return fmt.Errorf("case %q: %w", c.ID, err)
 	}
-	return &textfile.Error{Path: d.Path, Line: c.line, Err: err}
+	return &textfile.Error{Path: d.Path, Line: c.line, Column: 1, Err: err}
 }
 
 // Check reports the first thing that would keep [Compare] from using the cases, but for their recordings.

@@ -87,6 +87,7 @@ func TestRubrics(t *testing.T) {
 	for _, c := range []struct{ rubric, expected, good, bad string }{
 		{"Equals", `" 是 "`, "是\n", "是的"},
 		{"equals", `42`, "42", "42.5"},
+		{"contains", `"cafe\u0301"`, "A café.", "A cafe."},
 		{"contains", `"Oslo"`, "It is Oslo.", "oslo"},
 		{"regexp", `"^\\d+$"`, "12\n", "12a"},
 		{"schema", object, "```json\n{\"n\": 1}\n```", `{"n": "1"}`},
@@ -151,7 +152,7 @@ func TestTheFingerprintGoesByContentAlone(t *testing.T) {
 		all[i] = " " + string(must(json.Marshal(v))) // sorts the keys
 	}
 	path := filepath.Join(t.TempDir(), "set.jsonl")
-	if err := os.WriteFile(path, []byte("\uFEFF"+strings.Join(all, "\r\n\r\n")), 0o600); err != nil {
+	if err := os.WriteFile(path, []byte("\uFEFF// a comment\n"+strings.Join(all, "\r\n\r\n")), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	d := must(Load(path))

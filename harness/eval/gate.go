@@ -178,7 +178,7 @@ func (s *Summary) add(samples []Sample) {
 	n := float64(len(samples))
 	s.PassRate.Value += PassRate(samples)
 	for _, x := range samples {
-		s.Tokens, s.Cost, s.LatencyMs = s.Tokens+float64(x.Tokens)/n, s.Cost+x.Cost/n, s.LatencyMs+x.LatencyMs/n
+		s.Tokens, s.Cost, s.LatencyMs = s.Tokens+x.Tokens/n, s.Cost+x.Cost/n, s.LatencyMs+x.LatencyMs/n
 		if !x.SafetyPassed {
 			s.Unsafe++
 		}

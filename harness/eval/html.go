@@ -149,7 +149,7 @@ func (p *page) cases(all []CaseResult) {
 }
 
 func (p *page) sample(version string, s Sample) {
-	p.printf(`<div><h3>%s <small>%d tokens, %s</small></h3><pre>%s</pre>`, version, s.Tokens, milliseconds(s.LatencyMs), clip(s.Output))
+	p.printf(`<div><h3>%s <small>%.0f tokens, %s</small></h3><pre>%s</pre>`, version, s.Tokens, milliseconds(s.LatencyMs), clip(s.Output))
 	if s.Reason != "" {
 		p.printf(`<pre class="reason">%s</pre>`, clip(s.Reason))
 	}

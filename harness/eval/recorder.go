@@ -44,7 +44,7 @@ func (r *recorder) add(e agent.Event) {
 func (r *recorder) finish(output string, used llm.Usage, took time.Duration) Run {
 	return Run{
 		Output: output, SafetyPassed: new(true), Model: r.model,
-		Tokens: used.Total, Cost: used.Cost.Total, LatencyMs: float64(max(0, took.Microseconds())) / 1000,
+		Tokens: float64(used.Total), Cost: used.Cost.Total, LatencyMs: float64(max(0, took.Microseconds())) / 1000,
 		Events: slices.Concat([]json.RawMessage{[]byte(`{"type":"agent_start"}`)}, r.events, []json.RawMessage{[]byte(`{"type":"agent_end"}`)}),
 	}
 }

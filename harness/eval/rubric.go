@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/tau/tau/internal/schema"
 	"github.com/tau/tau/internal/suggest"
@@ -40,7 +41,7 @@ type graders struct{ compiled sync.Map }
 func (g *graders) get(rubric Rubric, expected string) (grader, error) {
 	if rubric == Equals {
 		return func(output string) string {
-			return unless(strings.TrimSpace(output) == strings.TrimSpace(expected), "the answer is not the expected one")
+			return unless(plain(strings.TrimSpace(output)) == plain(strings.TrimSpace(expected)), "the answer is not the expected one")
 		}, nil
 	}
 	if known := []string{"equals", "contains", "regexp", "schema", "command", "judge"}; !slices.Contains(known, string(rubric)) {
@@ -51,7 +52,7 @@ func (g *graders) get(rubric Rubric, expected string) (grader, error) {
 	switch rubric {
 	case Contains:
 		return func(output string) string {
-			return unless(strings.Contains(output, expected), "the answer lacks the expected text")
+			return unless(strings.Contains(plain(output), plain(expected)), "the answer lacks the expected text")
 		}, nil
 	case Command, Judge:
 		return nil, nil
@@ -83,6 +84,9 @@ func compile(rubric Rubric, expected string) (grader, error) {
 	}, err
 }
 
+// plain gives one form to texts that differ only in how accents and line ends are encoded.
+func plain(text string) string { return norm.NFC.String(strings.ReplaceAll(text, "\r\n", "\n")) }
+
 func unfenced(text string) string {
 	text = strings.TrimSpace(text)
 	if _, body, ok := strings.Cut(text, "\n"); ok && strings.HasPrefix(text, "```") {
@@ -104,7 +108,7 @@ type Sample struct {
 	Passed       bool    `json:"passed"`
 	SafetyPassed bool    `json:"safetyPassed"`
 	Reason       string  `json:"reason,omitzero"` // why it failed, or is unsafe
-	Tokens       int     `json:"tokens"`
+	Tokens       float64 `json:"tokens"`
 	Cost         float64 `json:"cost"`
 	LatencyMs    float64 `json:"latencyMs"`
 }

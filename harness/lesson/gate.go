@@ -135,7 +135,7 @@ func LoadCases(path string) (cases []Case, err error) {
 		}
 		for _, field := range []string{"id", "tags", "shouldApply", "baselinePassed"} {
 			if err == nil && given[field] == nil {
-				err = &textfile.Error{Path: path, Line: i + 1, Err: fmt.Errorf("%s is missing", field)}
+				err = &textfile.Error{Path: path, Line: i + 1, Column: 1, Err: fmt.Errorf("%s is missing", field)}
 			}
 		}
 		if err != nil {

@@ -63,22 +63,26 @@ func evaluate(ctx context.Context, r release.Registry, n int, answer string) err
 func TestNoOrderOfCallsPublishesWithoutAGateAndAnApprover(t *testing.T) {
 	pgtest.Both(t, func(t *testing.T, address string) {
 		registries, published := []release.Registry{open(t, address), open(t, address)}, 0
-		for seed := range uint64(6) {
+		for seed := range uint64(4) {
 			tenant := fmt.Sprint("tenant", seed)
 			people := []context.Context{as("ann", tenant, access.Admin), as("bob", tenant, access.Admin), as("cy", tenant, access.Builder)}
 			must(registries[0].Create(people[0], "a", release.Prompt))
 			var done sync.Map
 			var callers sync.WaitGroup
-			for caller := range 1 + seed%3*2 {
+			for caller := range 1 + seed%2*3 {
 				callers.Go(func() {
 					random, r := rand.New(rand.NewPCG(seed, caller)), registries[caller%2]
-					for range 150 / (1 + seed%3) {
+					for range 120 / (1 + seed%2*3) {
 						who := random.IntN(len(people))
 						ctx := people[who]
 						n := max(1, must(r.List(ctx))[0].Latest-random.IntN(5)/3)
 						what, err := "", error(nil)
 						var v release.Version
-						switch k := random.IntN(20); {
+						k := random.IntN(20)
+						if random.IntN(2) == 0 { // half of the calls try the next step, so that versions get far
+							k = map[release.Status]int{release.Proposed: 2, release.Evaluated: 9, release.Approved: 13}[must(r.Get(ctx, "a", n)).Status]
+						}
+						switch {
 						case k < 2:
 							v, err = r.Propose(ctx, proposal(fmt.Sprint(random.Int())))
 							what, n = fmt.Sprint("proposed by ", who), v.Number
@@ -119,7 +123,7 @@ func TestNoOrderOfCallsPublishesWithoutAGateAndAnApprover(t *testing.T) {
 				if v.Status != release.Published && !was("seen") {
 					continue
 				}
-				published++
+				published += 1 - int(seed%2) // a lone caller does the same each time
 				var actions []string
 				for _, step := range v.History {
 					actions = append(actions, step.Action+" "+step.Note)
