@@ -64,21 +64,24 @@ func (r *run) closeOpenCalls(ctx context.Context, resuming bool) error {
 		}
 		jobs = append(jobs, j)
 	}
-	_, err := r.runCalls(ctx, c, jobs)
-	return err
+	return r.holding(ctx, func() error {
+		_, err := r.runCalls(ctx, c, jobs)
+		return err
+	})
 }
 
-// openCalls returns the calls of the last reply that have no result.
+// openCalls returns the calls of the last reply that have no result. Once another
+// message has followed, it is too late to save one, and [llm.Repair] stands in.
 func (a *Agent) openCalls() []llm.ToolCall {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	answered := map[string]bool{}
 	for _, m := range slices.Backward(a.messages) {
-		if m.Role != llm.RoleAssistant {
+		if m.Role == llm.RoleToolResult {
 			answered[m.ToolCallID] = true
 			continue
 		}
-		if m.StopReason == llm.StopError || m.StopReason == llm.StopAborted {
+		if m.Role != llm.RoleAssistant || m.StopReason == llm.StopError || m.StopReason == llm.StopAborted {
 			break
 		}
 		return slices.DeleteFunc(m.ToolCalls(), func(c llm.ToolCall) bool { return answered[c.ID] || c.Name == "" })

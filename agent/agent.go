@@ -70,7 +70,8 @@ var (
 // An Agent holds one conversation, and works on one prompt at a time.
 // Its methods are safe for concurrent use. An idle agent has no goroutine.
 type Agent struct {
-	bus bus
+	bus  bus
+	hold hold
 
 	mu                 sync.Mutex
 	config             Config
@@ -137,15 +138,6 @@ func (a *Agent) remember(m llm.Message) {
 	for _, call := range m.ToolCalls() {
 		a.callIDs[call.ID] = true
 	}
-}
-
-// Append saves m and adds it to the conversation, without asking the model.
-// During a run, the model reads it with its next request.
-func (a *Agent) Append(ctx context.Context, m llm.Message) error {
-	a.Emit(MessageStart{m})
-	err := a.save(ctx, m)
-	a.Emit(MessageEnd{m})
-	return err
 }
 
 // save keeps m in memory only if History took it, so that the two never differ.

@@ -224,17 +224,17 @@ func TestSubAgentsInheritGuards(t *testing.T) {
 func TestStream(t *testing.T) {
 	a := agent.New(agent.Config{Model: llmtest.NewModel(
 		llmtest.Say("a long enough answer"), llmtest.Reply{Text: "never ends", Hang: true}, llmtest.Reply{Err: llm.ErrAuth})})
-	var text string
+	var text strings.Builder
 	for e, err := range a.Stream(t.Context(), "go") {
 		if err != nil {
 			t.Fatal(err)
 		}
 		if u, ok := e.(agent.MessageUpdate); ok {
-			text += u.Delta.Text
+			text.WriteString(u.Delta.Text)
 		}
 	}
-	if text != "a long enough answer" {
-		t.Errorf("streamed %q", text)
+	if text.String() != "a long enough answer" {
+		t.Errorf("streamed %q", &text)
 	}
 
 	for e := range a.Stream(t.Context(), "go") {

@@ -56,7 +56,7 @@ func (b *bus) flush(wait bool) {
 		b.delivering, b.pending = false, b.pending[:0]
 		b.free.Broadcast()
 	}()
-	for i := 0; i < len(b.pending); i++ {
+	for i := 0; i < len(b.pending); i++ { //nolint:intrange // a subscriber may add more
 		b.deliver(b.pending[i], b.subscribers)
 	}
 }

@@ -71,13 +71,14 @@ func (r *run) turn(ctx context.Context, input []llm.Message) (reply llm.Message,
 			return reply, nil, err
 		}
 	}
-	c := r.Config()
-	reply, err = r.generate(ctx, c)
+	reply, failure := r.generate(ctx, r.Config())
 	calls := r.admit(&reply)
-	if err := cmp.Or(r.finish(ctx, reply), err); err != nil {
-		return reply, nil, err
-	}
-	results, err = r.runCalls(ctx, r.Config(), calls)
+	err = r.holding(ctx, func() (err error) {
+		if err = cmp.Or(r.finish(ctx, reply), failure); err == nil {
+			results, err = r.runCalls(ctx, r.Config(), calls)
+		}
+		return err
+	})
 	return reply, results, err
 }
 

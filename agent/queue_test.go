@@ -32,6 +32,24 @@ func TestSteeringFollowsTheBatchAndComesBeforeAFollowUp(t *testing.T) { // L6, H
 	equal(t, got, "start", "", agent.ErrBusy.Error(), "other", "now", "ok", "later")
 }
 
+func TestAnAppendedMessageNeverPartsACallFromItsResult(t *testing.T) { // H2
+	note := tool("note", func(ctx context.Context) (string, error) {
+		return "noted", agent.From(ctx).Append(ctx, llm.User("aside"))
+	})
+	a := agent.New(agent.Config{Model: llmtest.NewModel(batch("note", "other"), llmtest.Say("ok")), Tools: []agent.Tool{note, sleeper("other", 0)}})
+	prompt(t, a, "start")
+	var got []string
+	for _, m := range a.Messages() {
+		got = append(got, m.Text())
+	}
+	equal(t, got, "start", "", "noted", "other", "aside", "ok")
+
+	crashed := a.Messages()[:3]
+	a.SetMessages(append(crashed, llm.User("aside")))
+	prompt(t, a, "again")
+	equal(t, texts(a.Messages(), llm.RoleToolResult), "noted")
+}
+
 func TestAbortKeepsTheQueues(t *testing.T) {
 	a := agent.New(agent.Config{Model: llmtest.NewModel(llmtest.Reply{Text: "so far", Hang: true})})
 	cancel := a.Subscribe(func(e agent.Event) {

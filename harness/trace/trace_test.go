@@ -98,13 +98,13 @@ func TestACallThatNeverRunsHasASpan(t *testing.T) {
 		llmtest.Call("nonesuch", "{}"), llmtest.Call("private words", "{}"), llmtest.Call("work", `{"private`),
 		llmtest.Call("work", `{"block":1}`), llmtest.Call("work", "{}"), llmtest.Say("done"))
 	spans, text := readSpans(t, path)
-	var got string
+	var got []string
 	for _, s := range spans {
 		if name, ok := strings.CutPrefix(s.Name, "execute_tool "); ok && s.ParentID == spans[len(spans)-1].SpanID {
-			got += fmt.Sprint(name, " ", s.Attributes["error.type"], ", ")
+			got = append(got, fmt.Sprint(name, " ", s.Attributes["error.type"]))
 		}
 	}
-	if err != nil || got != "nonesuch refused, unknown refused, work refused, work refused, work <nil>, " || strings.Contains(text, "private") {
+	if err != nil || strings.Join(got, ", ") != "nonesuch refused, unknown refused, work refused, work refused, work <nil>" || strings.Contains(text, "private") {
 		t.Errorf("%v; got %s in %s", err, got, text)
 	}
 }
