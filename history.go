@@ -125,8 +125,8 @@ func (s *Session) Clone(ctx context.Context) error {
 // Navigation says where [Session.Navigate] goes.
 type Navigation struct {
 	To string // an entry's ID
-	// Summarise carries a summary of the branch that is left to the new place.
-	Summarise    bool
+	// Summarize carries a summary of the branch that is left to the new place.
+	Summarize    bool
 	Instructions string // for that summary
 }
 
@@ -143,8 +143,8 @@ func (s *Session) Navigate(ctx context.Context, n Navigation) (text string, err 
 	}
 	return text, s.change(ctx, Change{ChangeNavigate, n.To}, func(ctx context.Context, tree *session.Tree) (_ *session.Tree, err error) {
 		var summary []session.Entry
-		if n.Summarise {
-			if summary, err = tree.SummariseBranch(ctx, s.Agent, leaf, n.Instructions); err != nil {
+		if n.Summarize {
+			if summary, err = tree.SummarizeBranch(ctx, s.Agent, leaf, n.Instructions); err != nil {
 				return nil, err
 			}
 		}

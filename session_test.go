@@ -128,7 +128,7 @@ func TestHistoryChangesInPlace(t *testing.T) {
 func TestNavigate(t *testing.T) {
 	ctx, model := t.Context(), llmtest.NewModel()
 	s := start(t, tau.Config{Model: model}, "one", "two")
-	end, to := s.Tree().Leaf(), tau.Navigation{To: must(s.Prompts(ctx))[1].ID, Summarise: true}
+	end, to := s.Tree().Leaf(), tau.Navigation{To: must(s.Prompts(ctx))[1].ID, Summarize: true}
 
 	model.Play(llmtest.Reply{Err: llm.ErrQuota})
 	if _, err := s.Navigate(ctx, to); !errors.Is(err, llm.ErrQuota) || s.Tree().Leaf() != end {

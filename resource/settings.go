@@ -64,7 +64,7 @@ type Settings struct {
 	Warnings []error `json:"-"`
 }
 
-// CompactionSettings says when history is summarised. Nil means the default.
+// CompactionSettings says when history is summarized. Nil means the default.
 type CompactionSettings struct {
 	Enabled          *bool                         `json:"enabled"`
 	ReserveTokens    *uint                         `json:"reserveTokens"`

@@ -168,7 +168,7 @@ func (c *Compactor) compact(ctx context.Context, why Reason, instructions string
 	}
 	// A task that is still under way must outlive its prompt, word for word.
 	underWay := why != Manual && !slices.ContainsFunc(view[cut:], func(s seen) bool { return s.entry.IsPrompt() })
-	e, err := summariser{a, SummaryAttempt{"compaction", why}, instructions}.entry(ctx, view[:cut], underWay)
+	e, err := summarizer{a, SummaryAttempt{"compaction", why}, instructions}.entry(ctx, view[:cut], underWay)
 	if err != nil {
 		return result, err
 	}
@@ -190,10 +190,10 @@ func (c *Compactor) compact(ctx context.Context, why Reason, instructions string
 	return Compacted{saved.Summary, saved.FirstKeptID, saved.TokensBefore, after, *saved.Usage, saved.Details}, nil
 }
 
-// cutPoint returns how many messages to summarise, or 0 if that would not help.
+// cutPoint returns how many messages to summarize, or 0 if that would not help.
 // It never parts a call from its result.
 func cutPoint(view []seen, why Reason, keep, window int) int {
-	first := 0 // a summary alone is not summarised again
+	first := 0 // a summary alone is not summarized again
 	if len(view) > 0 && view[0].Role == RoleCompaction {
 		first = 1
 	}

@@ -113,7 +113,7 @@ func TestNeverLoops(t *testing.T) { // K1
 		t.Errorf("%d summaries, then %v", len(r.summaries), err)
 	}
 
-	r = newRig() // a window that stays full, whatever is summarised
+	r = newRig() // a window that stays full, whatever is summarized
 	r.fill(t, "one", "two")
 	r.answer = func(llm.Request) llmtest.Reply {
 		reply := llmtest.Reply{Usage: llm.Usage{Input: window - 1}, Text: "ok"}
@@ -221,7 +221,7 @@ func TestALongTranscriptIsFoldedIn(t *testing.T) { // K4
 	must(r.Prompt(t.Context(), "go"))
 	for i := range 20 {
 		if !strings.Contains(strings.Join(r.summaries, "")+r.lastSent(), fmt.Sprintf("<%d>", i)) {
-			t.Errorf("message %d was neither summarised nor kept", i)
+			t.Errorf("message %d was neither summarized nor kept", i)
 		}
 	}
 	if len(r.summaries) < 5 || !strings.Contains(r.summaries[1], "SUMMARY") {

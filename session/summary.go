@@ -43,9 +43,9 @@ type summaryDetails struct {
 	Request  string   `json:"request,omitzero"`
 }
 
-// SummariseBranch returns an entry for [Tree.Move] that sums up what would be left
+// SummarizeBranch returns an entry for [Tree.Move] that sums up what would be left
 // behind by moving to the entry id, or none if that is nothing.
-func (t *Tree) SummariseBranch(ctx context.Context, a *agent.Agent, id, instructions string) ([]Entry, error) {
+func (t *Tree) SummarizeBranch(ctx context.Context, a *agent.Agent, id, instructions string) ([]Entry, error) {
 	from := t.Leaf()
 	left, err := t.Branch(ctx, from)
 	if err != nil {
@@ -62,7 +62,7 @@ func (t *Tree) SummariseBranch(ctx context.Context, a *agent.Agent, id, instruct
 	if len(view) == 0 {
 		return nil, nil
 	}
-	e, err := summariser{a, SummaryAttempt{Source: "branchSummary"}, instructions}.entry(ctx, view, false)
+	e, err := summarizer{a, SummaryAttempt{Source: "branchSummary"}, instructions}.entry(ctx, view, false)
 	if err != nil {
 		return nil, err
 	}
@@ -70,15 +70,15 @@ func (t *Tree) SummariseBranch(ctx context.Context, a *agent.Agent, id, instruct
 	return []Entry{e}, nil
 }
 
-// A summariser asks an agent's model for one summary.
-type summariser struct {
+// A summarizer asks an agent's model for one summary.
+type summarizer struct {
 	agent        *agent.Agent
 	attempt      SummaryAttempt
 	instructions string
 }
 
 // entry returns an entry with the Summary, Usage and Details for view.
-func (s summariser) entry(ctx context.Context, view []seen, keepRequest bool) (Entry, error) {
+func (s summarizer) entry(ctx context.Context, view []seen, keepRequest bool) (Entry, error) {
 	model := s.agent.Config().Model
 	if model == nil {
 		return Entry{}, errors.New("there is no model to write a summary")
@@ -129,7 +129,7 @@ func (s summariser) entry(ctx context.Context, view []seen, keepRequest bool) (E
 	return Entry{Summary: summary, Usage: &usage, Details: toJSON(details)}, ctx.Err()
 }
 
-func (s summariser) ask(ctx context.Context, earlier, transcript string) (llm.Message, error) {
+func (s summarizer) ask(ctx context.Context, earlier, transcript string) (llm.Message, error) {
 	prompt := "<transcript>\n" + transcript + "</transcript>\n\n" + summaryTask
 	if earlier != "" {
 		prompt = "<earlier-summary>\n" + earlier + "\n</earlier-summary>\n\n" + prompt

@@ -208,7 +208,7 @@ func TestRPCSettings(t *testing.T) {
 	state := c.ask("get_state")
 	equal(t, fmt.Sprint(state["autoCompactionEnabled"], " ", state["followUpMode"]), "false all")
 	contains(t, c.seen.String(), `{"type":"thinking_level_changed","level":"low"}`)
-	for _, command := range strings.Fields("prompt steer bash set_model set_thinking_level set_steering_mode set_auto_retry set_session_name switch_session fork compact") {
+	for command := range strings.FieldsSeq("prompt steer bash set_model set_thinking_level set_steering_mode set_auto_retry set_session_name switch_session fork compact") {
 		c.refused(command)
 	}
 

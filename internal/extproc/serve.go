@@ -310,7 +310,7 @@ func (p *process) slow(ctx context.Context, b *binding, f frame) (any, error) {
 	case "switch_session":
 		err = b.Switch(ctx, r.id())
 	case "navigate":
-		_, err = b.Navigate(ctx, tau.Navigation{To: r.id(), Summarise: r.Summarize, Instructions: r.Instructions})
+		_, err = b.Navigate(ctx, tau.Navigation{To: r.id(), Summarize: r.Summarize, Instructions: r.Instructions})
 	case "fork":
 		if r.Position != "at" {
 			_, err = b.Fork(ctx, r.id())

@@ -31,7 +31,7 @@ func (u *ui) addCommands() {
 		{"tree", "Go back to any point of this session", u.tree},
 		{"fork", "Start a new session from an earlier prompt", u.fork},
 		{"clone", "Go on in a copy of this session", func(ctx context.Context, _ string) error { return u.s.Clone(ctx) }},
-		{"compact", "Summarise the older messages; say what to keep", u.compact},
+		{"compact", "Summarize the older messages; say what to keep", u.compact},
 		{"name", "Name this session", u.name},
 		{"session", "Show this session's file, tokens and cost", u.sessionInfo},
 		{"copy", "Copy the last answer", u.copyAnswer},

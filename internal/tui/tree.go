@@ -71,12 +71,12 @@ func (u *ui) navigate(ctx context.Context, id string) error {
 		d.placeholder = "Or say what the summary should keep"
 		d.moved = d.typingSelects(1)
 		a := u.ask(ctx, d)
-		if n.Summarise, n.Instructions = a.index == 1, a.text; !a.ok {
+		if n.Summarize, n.Instructions = a.index == 1, a.text; !a.ok {
 			return nil
 		}
 	}
-	if n.Summarise {
-		u.post(func() { u.doing("Summarising", 0) })
+	if n.Summarize {
+		u.post(func() { u.doing("Summarizing", 0) })
 		defer u.post(u.settleIfIdle)
 	}
 	text, err := u.s.Navigate(ctx, n)
