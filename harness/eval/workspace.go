@@ -23,9 +23,9 @@ func (d *Dataset) scratch(c *Case) (dir string, err error) {
 	if dir = fsx.Real(dir); c.Workspace != "" {
 		from := fsx.Real(fsx.Resolve(filepath.Dir(fsx.Real(d.Path)), c.Workspace))
 		switch {
-		case within(from, dir):
+		case fsx.Within(from, dir):
 			err = fmt.Errorf("workspace: %s holds the temp folder, and would be copied into itself", from)
-		case d.Path != "" && within(from, fsx.Real(d.Path)):
+		case d.Path != "" && fsx.Within(from, fsx.Real(d.Path)):
 			err = fmt.Errorf("workspace: %s holds the dataset, so the agent could read what is expected: keep them apart", from)
 		default:
 			if err = os.CopyFS(dir, os.DirFS(from)); err != nil {
@@ -40,11 +40,6 @@ func (d *Dataset) scratch(c *Case) (dir string, err error) {
 		removeAll(dir)
 	}
 	return dir, err
-}
-
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // writeFiles replaces what is there, and follows no link out of dir.

@@ -77,7 +77,7 @@ func (b Base) addFolder(ctx context.Context, root string) (Report, error) {
 		return w.report, err
 	}
 	err = w.prune(ctx, func(id string) bool {
-		if ok, seen := readable[id]; seen || !within(root, id) {
+		if ok, seen := readable[id]; seen || !fsx.Within(root, id) {
 			return seen && !ok
 		}
 		_, err := os.Stat(id) // it may be a hidden file that was added by name
@@ -96,13 +96,8 @@ func (b Base) RemovePath(ctx context.Context, path string) (int, error) {
 		return 0, err
 	}
 	root, origin := fsx.Real(path), originOf(path)
-	err = w.prune(ctx, func(id string) bool { return within(root, id) || strings.HasPrefix(w.known[id], origin) })
+	err = w.prune(ctx, func(id string) bool { return fsx.Within(root, id) || strings.HasPrefix(w.known[id], origin) })
 	return w.report.Removed, err
-}
-
-func within(root, path string) bool {
-	rel, err := filepath.Rel(root, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 func textFiles(ctx context.Context, root string) (paths []string, skipped []error) {
@@ -117,7 +112,7 @@ func textFiles(ctx context.Context, root string) (paths []string, skipped []erro
 		case !slices.Contains(extensions, strings.ToLower(filepath.Ext(path))):
 		case entry.Type().IsRegular():
 			paths = append(paths, path)
-		case entry.Type() == fs.ModeSymlink && !within(root, fsx.Real(path)):
+		case entry.Type() == fs.ModeSymlink && !fsx.Within(root, fsx.Real(path)):
 			skipped = append(skipped, fmt.Errorf("%s: a link out of the folder: add it by its name", path))
 		}
 		return ctx.Err()

@@ -47,7 +47,7 @@ func (b *build) addUndo(context.Context) error {
 	s := b.s
 	s.Checkpoints = b.checkpoints(s.Workbench.Box())
 	if on := b.Settings.Checkpoints; (on == nil || *on) && s.Front.Mode != Server && s.Front.Mode != Eval {
-		b.hook(s.Checkpoints.Hook(func() string { return s.ID() }))
+		b.hook(s.Checkpoints.Hook(func() (string, string) { return s.ID(), s.Tree().Leaf() }))
 		b.onEnd(s.Checkpoints.Close)
 	}
 	if s.Front.Mode == Terminal {
@@ -61,22 +61,38 @@ func (b *build) addUndo(context.Context) error {
 	return nil
 }
 
-// turnsSince returns this session's turns that changed files, newest first.
-func (s *Session) turnsSince(start time.Time) ([]undo.Turn, error) {
+// turns returns this session's turns that changed files, newest first.
+func (s *Session) turns() ([]undo.Turn, error) {
 	turns, err := s.Checkpoints.Turns()
-	return slices.DeleteFunc(turns, func(t undo.Turn) bool { return t.Session != s.ID() || t.Time.Before(start) }), err
+	return slices.DeleteFunc(turns, func(t undo.Turn) bool { return t.Session != s.ID() }), err
+}
+
+// turnsSince returns those since an entry was saved. The order of entries
+// decides, because times can tie and clocks can be set back.
+func (s *Session) turnsSince(ctx context.Context, id string) ([]undo.Turn, error) {
+	entries, err := s.Tree().Entries(ctx)
+	if err != nil {
+		return nil, err
+	}
+	since, begun := map[string]bool{}, false
+	for _, e := range entries {
+		begun = begun || e.ID == id
+		since[e.ID] = begun
+	}
+	turns, err := s.turns()
+	return slices.DeleteFunc(turns, func(t undo.Turn) bool { return !since[t.Entry] }), err
 }
 
 // Diff returns all that this session has changed in files, as a unified diff.
 func (s *Session) Diff() (string, error) {
-	turns, err := s.turnsSince(time.Time{})
+	turns, err := s.turns()
 	return s.Checkpoints.Diff(turns), err
 }
 
 // Undo takes back the files of this session's last turn that changed any, and tells the model.
 func (s *Session) Undo(ctx context.Context, choice undo.Choice) (undo.Report, error) {
 	return s.restoreFiles(ctx, "The user undid your last changes to files:", func() (undo.Report, error) {
-		turns, err := s.turnsSince(time.Time{})
+		turns, err := s.turns()
 		if err != nil {
 			return undo.Report{}, err
 		}
@@ -102,13 +118,10 @@ func (s *Session) restoreFiles(ctx context.Context, news string, restore func() 
 // Rewind takes the files and the conversation back to just before a prompt, and
 // returns its text. If either cannot go back, neither does.
 func (s *Session) Rewind(ctx context.Context, promptID string, choice undo.Choice) (text string, report undo.Report, err error) {
-	prompt, err := s.Tree().Entry(ctx, promptID)
-	if err != nil {
-		return "", report, err
-	} else if s.Busy() {
+	if s.Busy() {
 		return "", report, agent.ErrBusy
 	}
-	turns, err := s.turnsSince(prompt.Time)
+	turns, err := s.turnsSince(ctx, promptID)
 	if err == nil && len(turns) > 0 {
 		s.Workbench.Box().ExemptAll(func() { report, err = s.Checkpoints.Undo(turns, choice) })
 	}

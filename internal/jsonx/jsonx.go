@@ -3,15 +3,17 @@
 // Keys match by exact case and may not repeat, so that two readers of one text
 // agree. Bytes that are not UTF-8 become U+FFFD, so that no text is unwritable.
 // Maps are written in key order, so that equal values give equal bytes.
+// A time.Duration is a number of nanoseconds, as in encoding/json.
 package jsonx
 
 import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	v1 "github.com/go-json-experiment/json/v1"
 )
 
 // Options is for callers that stream, and so cannot use Marshal or Unmarshal.
-var Options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+var Options = json.JoinOptions(jsontext.AllowInvalidUTF8(true), json.Deterministic(true), v1.FormatDurationAsNano(true))
 
 // Marshal returns v as compact JSON.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, Options) }

@@ -1,8 +1,4 @@
-// Package sessiontest checks an implementation of [session.Store]:
-//
-//	func TestStore(t *testing.T) {
-//		sessiontest.Run(t, func(t *testing.T) session.Store { return mystore.New(t.TempDir()) })
-//	}
+// Package sessiontest checks an implementation of [session.Store].
 package sessiontest
 
 import (

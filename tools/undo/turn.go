@@ -29,6 +29,7 @@ const version = 1
 type Turn struct {
 	ID      string
 	Session string
+	Entry   string    // where the session stood at its first change
 	Prompt  string    // its start
 	Time    time.Time // of its first change
 	Files   []string  // real paths, sorted
@@ -39,6 +40,7 @@ type Turn struct {
 
 type header struct {
 	Session string    `json:"session,omitzero"`
+	Entry   string    `json:"entry,omitzero"`
 	Prompt  string    `json:"prompt,omitzero"`
 	Time    time.Time `json:"time"`
 	Undoes  []string  `json:"undoes,omitzero"` // the turns that this record took back
@@ -90,6 +92,7 @@ type found struct {
 type recorder struct {
 	store *Store
 	agent *agent.Agent
+	place func() (session, entry string)
 
 	mu        sync.Mutex
 	header    header
@@ -129,6 +132,9 @@ func (r *recorder) create() (head []byte, err error) {
 		return nil, err
 	}
 	r.header.Time = time.Now()
+	if r.place != nil {
+		r.header.Session, r.header.Entry = r.place()
+	}
 	// The name sorts by time, and ends in a random number.
 	if r.data, err = os.CreateTemp(r.store.dir, fmt.Sprintf("%019d-*.data", r.header.Time.UnixNano())); err != nil {
 		return nil, err
@@ -195,7 +201,7 @@ func (s *Store) read(id string) (Turn, error) {
 	if err != nil || jsonx.Unmarshal(first, &h) != nil {
 		return Turn{}, err
 	}
-	t := Turn{ID: id, Session: h.Session, Prompt: h.Prompt, Time: h.Time, undoes: h.Undoes}
+	t := Turn{ID: id, Session: h.Session, Entry: h.Entry, Prompt: h.Prompt, Time: h.Time, undoes: h.Undoes}
 	for line := range bytes.Lines(rest) {
 		c := change{turn: id}
 		if jsonx.Unmarshal(line, &c) != nil {

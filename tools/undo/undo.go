@@ -63,17 +63,14 @@ func (s *Store) Close() error {
 
 type recorderKey struct{}
 
-// Hook returns a hook that makes each run a [Turn] of the conversation that
-// session names, if it is not nil. What sub-agents change belongs to the same turn.
-func (s *Store) Hook(session func() string) agent.Hook {
+// Hook returns a hook that makes each run a [Turn]. place, if not nil, says where
+// in which conversation that is. What sub-agents change belongs to the same turn.
+func (s *Store) Hook(place func() (session, entry string)) agent.Hook {
 	return agent.Hook{Run: func(ctx context.Context, prompt []llm.Message, next agent.RunFunc) (agent.Result, error) {
 		if outer := recorderOf(ctx); outer != nil && outer.store.dir == s.dir {
 			return next(ctx, prompt)
 		}
-		r := &recorder{store: s, agent: agent.From(ctx)}
-		if session != nil {
-			r.header.Session = session()
-		}
+		r := &recorder{store: s, agent: agent.From(ctx), place: place}
 		if len(prompt) > 0 {
 			r.header.Prompt = fmt.Sprintf("%.200s", prompt[0].Text())
 		}
@@ -81,11 +78,23 @@ func (s *Store) Hook(session func() string) agent.Hook {
 		return next(context.WithValue(ctx, recorderKey{}, r), prompt)
 	}, Model: func(ctx context.Context, req llm.Request, next llm.Func) (llm.Message, error) {
 		// Steering starts a new turn, so that files can be rewound to any prompt.
-		if r, n := recorderOf(ctx), len(req.Messages); r != nil && r.agent == agent.From(ctx) && n > 0 && req.Messages[n-1].Role == llm.RoleUser {
-			s.warn(r.split(fmt.Sprintf("%.200s", req.Messages[n-1].Text())))
+		if r := recorderOf(ctx); r != nil && r.agent == agent.From(ctx) {
+			if prompt, ok := newPrompt(req.Messages); ok {
+				s.warn(r.split(fmt.Sprintf("%.200s", prompt)))
+			}
 		}
 		return next(ctx, req)
 	}}
+}
+
+// newPrompt returns what the user has said since the model last spoke.
+func newPrompt(messages []llm.Message) (text string, ok bool) {
+	for _, m := range slices.Backward(messages) {
+		if m.Role == llm.RoleUser || m.Role == llm.RoleAssistant {
+			return m.Text(), m.Role == llm.RoleUser
+		}
+	}
+	return "", false
 }
 
 func recorderOf(ctx context.Context) *recorder {
