@@ -273,4 +273,12 @@ func TestAStateComesBackWholeOrIsRefusedUpFront(t *testing.T) {
 	if _, err := oneNode[struct{ Last error }](); err == nil || !strings.Contains(err.Error(), "Last") {
 		t.Errorf("a field of an interface type: %v", err)
 	}
+	type timed struct{ Took time.Duration }
+	g, err := oneNode[timed]()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if r, err := g.Run(t.Context(), "", timed{time.Second}); err != nil || r.State.Took != time.Second {
+		t.Errorf("a duration: %+v, %v", r, err)
+	}
 }
