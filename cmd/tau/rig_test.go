@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 var binary = sync.OnceValue(func() string {
 	build := exec.Command("go", "build", "-ldflags=-s -w", "-o", binDir)
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		build.Args = append(build.Args, "-race")
+		build.Args, build.Env = append(build.Args, "-race"), append(os.Environ(), "CGO_ENABLED=1")
 	}
 	if out, err := build.CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, out))
