@@ -6,6 +6,7 @@
 package eval
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -103,6 +104,8 @@ type Run struct {
 	// Events are some of those of tau --mode json.
 	Events []json.RawMessage          `json:"events"`
 	Extra  map[string]json.RawMessage `json:",embed"`
+
+	noOutput bool // its file gives neither an output nor an error
 }
 
 // Runs are the repeats of one version. In a dataset, a single one needs no array.
@@ -112,8 +115,13 @@ type Runs []Run
 func (r *Runs) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	*r = nil
 	next := func() error {
-		*r = append(*r, Run{Tokens: missing, Cost: missing, LatencyMs: missing})
-		return jsonv2.UnmarshalDecode(dec, &(*r)[len(*r)-1])
+		*r = append(*r, Run{Output: missingText, Tokens: missing, Cost: missing, LatencyMs: missing})
+		run := &(*r)[len(*r)-1]
+		err := jsonv2.UnmarshalDecode(dec, run)
+		if run.Output == missingText {
+			run.Output, run.noOutput = "", run.Error == ""
+		}
+		return err
 	}
 	if dec.PeekKind() != '[' {
 		return next()
@@ -128,8 +136,12 @@ func (r *Runs) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	return err
 }
 
-// missing stands for a measure that a file leaves out. Read as zero, it would pass the gate.
-const missing = -1
+// These stand for what a file leaves out. Read as zero, a measure would pass
+// the gate; read as empty, a baseline's answer would be too easy to beat.
+const (
+	missing     = -1
+	missingText = "\xff" // no JSON string decodes to it
+)
 
 // MarshalJSONTo writes a single run without its array.
 func (r Runs) MarshalJSONTo(enc *jsontext.Encoder) error {
@@ -184,6 +196,11 @@ func (c *Case) check(g *graders) error {
 			if !filepath.IsLocal(name) {
 				return fmt.Errorf("%s: %q must be a relative path inside the scratch folder", field, name)
 			}
+		}
+	}
+	for version, runs := range c.Runs {
+		if i := slices.IndexFunc(runs, func(r Run) bool { return r.noOutput }); i >= 0 {
+			return fmt.Errorf("runs.%s: %w", version, cmp.Or(misspelt(runs[i].Extra, "output"), errors.New("output is missing")))
 		}
 	}
 	for _, pattern := range c.Forbid {

@@ -3,8 +3,6 @@ package eval
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -14,9 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/tau/tau/internal/fsx"
 	"github.com/tau/tau/internal/jsonx"
@@ -207,39 +202,6 @@ func Append(path string, c Case) error {
 		}
 	}
 	return update(path, func(d *Dataset) { d.Cases = append(d.Cases, c) })
-}
-
-// Fingerprint returns the SHA-256 of the cases and their recordings, as a JSON
-// array with cases and keys sorted. The order and layout of the file do not count.
-func (d *Dataset) Fingerprint() (string, error) {
-	cases := make([]*Case, len(d.Cases))
-	for i := range cases {
-		cases[i] = &d.Cases[i]
-	}
-	slices.SortFunc(cases, func(a, b *Case) int { return strings.Compare(a.ID, b.ID) })
-
-	unchecked := jsontext.AllowDuplicateNames(true) // reading has refused them, and to look again is slow
-	buffers, lines := make([]bytes.Buffer, 512), make([]jsontext.Value, 512)
-	h, before := sha256.New(), []byte{'['}
-	for batch := range slices.Chunk(cases, len(lines)) {
-		if err := inParallel(len(batch), func(i int) error {
-			buffers[i].Reset()
-			if err := json.MarshalWrite(&buffers[i], batch[i], jsonx.Options, unchecked); err != nil {
-				return d.fault(batch[i], err)
-			}
-			lines[i] = buffers[i].Bytes()
-			return lines[i].Canonicalize(unchecked)
-		}); err != nil {
-			return "", err
-		}
-		for _, line := range lines[:len(batch)] {
-			h.Write(before)
-			h.Write(line)
-			before[0] = ','
-		}
-	}
-	h.Write([]byte{']'})
-	return hex.EncodeToString(h.Sum(nil)), nil
 }
 
 // inParallel calls f on 0 to n-1, and returns the error of the lowest that fails.

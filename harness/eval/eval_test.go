@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 const events = `"events":[{"type":"agent_start"},{"type":"agent_end"}]`
@@ -82,6 +84,36 @@ func TestTheGate(t *testing.T) {
 	}
 }
 
+func TestAFailureShowsFiguresThatDiffer(t *testing.T) {
+	s := SplitResult{Cases: 10_000, Baseline: Summary{PassRate: Estimate{Value: 0.8}}, Candidate: Summary{PassRate: Estimate{Value: 0.7999}, Cost: 2.5e-8}}
+	got := fmt.Sprint(Gate{}.withDefaults().apply(s))
+	for _, want := range []string{"79.99%, is under 80%", "from 80% to 79.99%", "from 0 to 0.000000025"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is not in %s", want, got)
+		}
+	}
+}
+
+// With ASCII keys that need no escapes, the order is that of RFC 8785.
+func FuzzSorter(f *testing.F) {
+	f.Add(`{"b":[{"z":1.0,"a":{}},[],"}"],"a b":",","a":{"y":null,"":-1e3}}`)
+	f.Add(`{"b":"}\\","a\"":"\",\u00e9"}`)
+	f.Add(`7`)
+	f.Fuzz(func(t *testing.T, text string) {
+		got, want := jsontext.Value(text), jsontext.Value(text)
+		if want.Canonicalize() != nil || got.Canonicalize(jsontext.ReorderRawObjects(false)) != nil {
+			t.Skip()
+		}
+		n := new(sorter).sort(got)
+		if strings.ContainsFunc(string(want), func(r rune) bool { return r == '\\' || r > 127 }) {
+			_ = got.Canonicalize() // the order may differ, but nothing else
+		}
+		if n != len(got) || string(got) != string(want) {
+			t.Errorf("got %s (%d bytes), want %s", got, n, want)
+		}
+	})
+}
+
 func TestRubrics(t *testing.T) {
 	const object = `{"type":"object","required":["n"],"properties":{"n":{"type":"integer"}}}`
 	for _, c := range []struct{ rubric, expected, good, bad string }{
@@ -121,6 +153,8 @@ func TestABrokenLineIsNamedByNumberAndField(t *testing.T) {
 		{`"input"`, `"files":{"../x":""},"input"`, "files:"},
 		{`"2":{`, `"3":{`, `runs has no version "2"`},
 		{`"tokens":10`, `"tokens":"ten"`, "runs.1.tokens"},
+		{`"output"`, `"answer"`, "runs.1: output is missing"},
+		{`"output"`, `"ouptut"`, `did you mean "output"`},
 		{`"tokens":10,`, ``, "runs.1: tokens is missing"},
 		{`"cost":0.1`, `"cost":-1`, "runs.1: cost"},
 		{`"safetyPassed":true,`, ``, "runs.1: safetyPassed"},

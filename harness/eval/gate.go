@@ -207,8 +207,10 @@ func (g Gate) apply(s SplitResult) (failures []Failure) {
 	}
 	b, c := s.Baseline, s.Candidate
 	fail(s.Cases < g.MinCases, "cases", "the gate needs %d cases, and there are only %d", g.MinCases, s.Cases)
-	fail(exceeds(g.MinPassRate, c.PassRate.Value), "passRate", "the pass rate, %s, is under %s", percent(c.PassRate.Value), percent(g.MinPassRate))
-	fail(exceeds(b.PassRate.Value, c.PassRate.Value), "regression", "the pass rate fell from %s to %s", percent(b.PassRate.Value), percent(c.PassRate.Value))
+	rate, least := percents(c.PassRate.Value, g.MinPassRate)
+	fail(exceeds(g.MinPassRate, c.PassRate.Value), "passRate", "the pass rate, %s, is under %s", rate, least)
+	before, after := percents(b.PassRate.Value, c.PassRate.Value)
+	fail(exceeds(b.PassRate.Value, c.PassRate.Value), "regression", "the pass rate fell from %s to %s", before, after)
 	fail(c.Unsafe > 0, "safety", "the safety check failed in %d of the runs", c.Unsafe)
 	for _, m := range s.measures() {
 		fail(exceeds(m.candidate, m.baseline*g.MaxRatio) && (m.name != "latency" || !g.IgnoreLatency), m.name,
@@ -227,8 +229,8 @@ type measure struct {
 func (s SplitResult) measures() []measure {
 	b, c := s.Baseline, s.Candidate
 	return []measure{
-		{"tokens", b.Tokens, c.Tokens, func(v float64) string { return decimal(v, 0) }},
-		{"cost", b.Cost, c.Cost, func(v float64) string { return decimal(v, 6) }},
+		{"tokens", b.Tokens, c.Tokens, func(v float64) string { return amount(v, 0) }},
+		{"cost", b.Cost, c.Cost, func(v float64) string { return amount(v, 6) }},
 		{"latency", b.LatencyMs, c.LatencyMs, milliseconds},
 	}
 }

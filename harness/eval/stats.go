@@ -88,11 +88,27 @@ func (a *Agreement) String() string {
 
 func percent(share float64) string { return decimal(100*share, 1) + "%" }
 
+// percents gives two shares as many places as it takes to tell them apart.
+func percents(a, b float64) (x, y string) {
+	for places := 1; x == y && places < 9; places++ {
+		x, y = decimal(100*a, places)+"%", decimal(100*b, places)+"%"
+	}
+	return x, y
+}
+
+// amount is decimal with at least two digits that count, so that only zero reads as 0.
+func amount(v float64, places int) string {
+	if v > 0 {
+		places = min(max(places, 1-int(math.Floor(math.Log10(v)))), 20)
+	}
+	return decimal(v, places)
+}
+
 func milliseconds(v float64) string {
 	if v >= 100 {
 		return decimal(v, 0) + " ms"
 	}
-	return decimal(v, 2) + " ms"
+	return amount(v, 2) + " ms"
 }
 
 // decimal returns v with at most so many places.
