@@ -58,7 +58,7 @@ func (p *program) serve(ctx context.Context, a *app.App, f serveFlags) error {
 		return errors.New("--tenant-rate, --tenant-runs, --tenant-requests and --idle must be above 0, and --workers 0 or more")
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(50) // open streams are most of the heap, and make little garbage
+		debug.SetGCPercent(25) // open streams are most of the heap, and make little garbage
 	}
 	config, host := f.config, serveHost{App: a, shared: a.Vars.AuthConfig != "" || fsx.Exists(a.KeysPath())}
 	config.Log = slog.New(slog.NewTextHandler(p.stderr, nil))
