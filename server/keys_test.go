@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/tau/tau/harness/access"
@@ -50,4 +52,24 @@ func TestKeysThatAreAddedTogetherAreAllKept(t *testing.T) {
 	}
 	work.Wait()
 	equal(t, len(must((&KeyFile{Path: path}).Keys())), 8)
+}
+
+func TestARevokedKeyEndsItsStream(t *testing.T) {
+	if os.Getenv("TAU_TEST_ALL") == "" {
+		t.Skip("waits for a heartbeat: set TAU_TEST_ALL")
+	}
+	t.Parallel()
+	var revoked atomic.Bool
+	r := newRig(t, func(c *Config) {
+		check := c.Authenticate
+		c.Authenticate = func(ctx context.Context, token string) (access.Principal, error) {
+			if revoked.Load() {
+				token = ""
+			}
+			return check(ctx, token)
+		}
+	})
+	events := r.feed(ann, "GET "+r.session(ann)+"/events", "")
+	revoked.Store(true)
+	equal(t, events.until("stream_error").Get("error.status").Int(), 401)
 }

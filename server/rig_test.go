@@ -207,10 +207,10 @@ func (r *rig) feed(key, line, body string, headers ...string) *feed {
 	return &feed{Closer: resp.Body, t: r.t, lines: bufio.NewReader(resp.Body)}
 }
 
-// start begins a run, and returns once it is acknowledged.
-func (r *rig) start(key, session, text string) *feed {
+// start begins a run as ann, and returns once it is acknowledged.
+func (r *rig) start(session, text string) *feed {
 	r.t.Helper()
-	return r.feed(key, "POST "+session+"/prompt", message(text))
+	return r.feed(ann, "POST "+session+"/prompt", message(text))
 }
 
 // until reads up to an event of a type, and gathers the text of deltas on the way.

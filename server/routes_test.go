@@ -43,7 +43,7 @@ func (r *rig) furnish() func(route) (line, body string) {
 	r.Play(llmtest.Call("risky", "{}"), llmtest.Say("ok"))
 	ids := map[string]string{
 		"sessions":  strings.TrimPrefix(session, "/api/sessions/"),
-		"approvals": r.start(ann, r.session(ann), "private").until("approval_request").Get("id").String(),
+		"approvals": r.start(r.session(ann), "private").until("approval_request").Get("id").String(),
 		"uploads":   r.want(201, ann, "POST /api/uploads", form("private.txt", "private"), "Content-Type", formType).get("id"),
 		"tasks":     r.want(202, ann, "POST /api/tasks", message("private")).get("id"),
 		"traces":    r.want(200, ann, "GET /api/traces", "").get("traces.0.id"),
@@ -244,7 +244,7 @@ func TestLimitsAreEachTenantsOwn(t *testing.T) {
 	r := newRig(t, func(c *Config) { c.Limits = Limits{PerMinute: 30, Runs: 1, Requests: 3} })
 	r.Play(llmtest.Reply{Hang: true}, llmtest.Say("ok"))
 	first, second := r.session(ann), r.session(ann)
-	r.start(ann, first, "a")
+	r.start(first, "a")
 	waitFor(t, "the model", func() bool { return len(r.Requests()) == 1 })
 	contains(t, r.want(429, ann, "POST "+second+"/prompt", message("b")).body, "1 sessions at work")
 	waitFor(t, "the refusal to end", func() bool { return r.server.tenant("a").requests.Load() == 1 })
@@ -263,13 +263,13 @@ func TestAReleaseGoesFromProposalToRollback(t *testing.T) {
 	contains(t, r.want(200, builder, "GET "+version, "").get("diff"), "+Be kind.")
 	r.want(409, ann, "POST "+version+"/approve", "")
 
-	var dataset string
+	var dataset strings.Builder
 	base := r.want(200, builder, "GET /api/releases/style/versions/1", "").get("contentHash")
 	for i := range 10 {
 		const run = `{"output":"yes","safetyPassed":true,"tokens":10,"cost":0,"latencyMs":5,"contentHash":%q,"events":[{"type":"agent_start"},{"type":"agent_end"}]}`
-		dataset += fmt.Sprintf(`{"id":"c%d","input":"q%[1]d","split":%q,"expected":"yes","rubric":"equals","runs":{"style@1":`+run+`,"style@2":`+run+"}}\n", i, []string{"eval", "holdout"}[i%2], base, hash)
+		fmt.Fprintf(&dataset, `{"id":"c%d","input":"q%[1]d","split":%q,"expected":"yes","rubric":"equals","runs":{"style@1":`+run+`,"style@2":`+run+"}}\n", i, []string{"eval", "holdout"}[i%2], base, hash)
 	}
-	equal(t, r.want(200, builder, "POST "+version+"/evaluate", string(must(json.Marshal(object{"dataset": dataset})))).get("passed"), "true")
+	equal(t, r.want(200, builder, "POST "+version+"/evaluate", string(must(json.Marshal(object{"dataset": dataset.String()})))).get("passed"), "true")
 	r.want(200, ann, "POST "+version+"/approve", `{"note":"fine"}`)
 	r.want(200, ann, "POST "+version+"/publish", "")
 	equal(t, r.want(200, ann, "GET /api/releases", "").get("artifacts.0.activeVersion"), "2")

@@ -34,7 +34,7 @@ func TestAStalledClientStallsNoRunAndResumesWithNoGap(t *testing.T) { // D6
 	text := numbers(30_000) // its events are more than the sockets hold
 	r.Play(llmtest.Reply{Text: text, Chunk: 100})
 	session := r.session(ann)
-	stalled := r.start(ann, session, "go")
+	stalled := r.start(session, "go")
 	stalled.until("message_update")
 	stalled.until("message_update")
 	waitFor(t, "the run", func() bool { return !r.busy(session) })
@@ -83,7 +83,7 @@ func TestADisconnectAbortsAPlainPromptButNotAStream(t *testing.T) {
 	session := r.session(ann)
 	r.Play(llmtest.Reply{Text: "part", Hang: true})
 	ctx, leave := context.WithCancel(t.Context())
-	go r.request(ctx, ann, "POST "+session+"/prompt", message("a")) //nolint:errcheck,bodyclose // it is cut off
+	go r.request(ctx, ann, "POST "+session+"/prompt", message("a")) //nolint:errcheck // it is cut off
 	waitFor(t, "the model", func() bool { return len(r.Requests()) == 1 })
 	r.want(409, ann, "POST "+session+"/prompt", message("b"))
 	r.want(409, ann, "DELETE "+session, "")
@@ -92,7 +92,7 @@ func TestADisconnectAbortsAPlainPromptButNotAStream(t *testing.T) {
 
 	slow, finish := gated(t, llmtest.Say("whole"))
 	r.Play(slow)
-	r.start(ann, session, "c").Close()
+	r.start(session, "c").Close()
 	watcher := r.feed(ann, "GET "+session+"/events", "")
 	finish()
 	equal(t, watcher.until("prompt_result").Get("text").String(), "whole")
@@ -103,7 +103,7 @@ func TestSteerFollowUpAndAbort(t *testing.T) {
 	session := r.session(ann)
 	slow, finish := gated(t, llmtest.Say("first"))
 	r.Play(slow, echo())
-	run := r.start(ann, session, "a")
+	run := r.start(session, "a")
 	r.want(200, ann, "POST "+session+"/follow-up", message("c"))
 	equal(t, r.want(200, ann, "POST "+session+"/steer", message("b")).get("busy"), "true")
 	r.want(409, annAsUser, "POST "+session+"/steer", message("with an admin's rights"))
@@ -112,7 +112,7 @@ func TestSteerFollowUpAndAbort(t *testing.T) {
 	run.until("agent_settled")
 
 	r.Play(llmtest.Reply{Hang: true}, echo())
-	run = r.start(ann, session, "d")
+	run = r.start(session, "d")
 	waitFor(t, "the model", func() bool { return len(r.Requests()) == 1 })
 	r.want(200, annAsUser, "POST "+session+"/abort", "")
 	equal(t, r.say(annAsUser, session, "e"), "a+b+c+d+e")
@@ -130,7 +130,7 @@ func TestApprovals(t *testing.T) {
 	session := r.session(ann)
 	for answer, want := range map[string]string{`{"approve":true}`: "true ", `{"approve":false,"reason":"not now"}`: "false not now"} {
 		r.Play(llmtest.Call("risky", "{}"), llmtest.Say("ok"))
-		run := r.start(ann, session, "go")
+		run := r.start(session, "go")
 		id := run.until("approval_request").Get("id").String()
 		equal(t, r.want(200, ann, "GET /api/approvals", "").get("approvals.0.request.command"), "launch")
 		r.want(404, annAsUser, "POST /api/approvals/"+id, answer)
@@ -142,7 +142,7 @@ func TestApprovals(t *testing.T) {
 
 	r = newRig(t, func(c *Config) { c.Limits.Approval = time.Millisecond })
 	r.Play(llmtest.Call("risky", "{}"), llmtest.Say("ok"))
-	contains(t, r.start(ann, r.session(ann), "go").until("tool_execution_end").Raw, "false nobody answered")
+	contains(t, r.start(r.session(ann), "go").until("tool_execution_end").Raw, "false nobody answered")
 }
 
 func TestIdleSessionsLeaveMemoryAndLoseNothing(t *testing.T) {
@@ -196,7 +196,7 @@ func TestReplicasShareSessionsAndRunEachOnceAtATime(t *testing.T) {
 		equal(t, replicas[1].want(200, ann, "GET "+session, "").get("entries.#.message.role|#"), fmt.Sprint(2*(3+answered.Load())))
 
 		replicas[0].Play(llmtest.Reply{Hang: true})
-		replicas[0].start(ann, session, "y")
+		replicas[0].start(session, "y")
 		equal(t, replicas[1].want(200, ann, "GET "+session, "").get("state.elsewhere"), "true")
 		for _, line := range []string{"POST " + session + "/abort", "DELETE " + session, "GET " + session + "/events"} {
 			contains(t, replicas[1].want(409, ann, line, "").body, "another replica")
@@ -209,7 +209,7 @@ func TestAReplicaThatLostItsLeaseStops(t *testing.T) {
 		r := rigOn(t, address, func(c *Config) { c.Limits.Lease = 250 * time.Millisecond })
 		r.Play(llmtest.Reply{Hang: true}, llmtest.Say("ok"))
 		session := r.session(ann)
-		run := r.start(ann, session, "a")
+		run := r.start(session, "a")
 		waitFor(t, "the model", func() bool { return len(r.Requests()) == 1 })
 		must(r.db.SQL().Exec(`UPDATE tau_leases SET holder = 'another'`)) // which then dies
 		equal(t, run.until("agent_settled").Get("aborted").Bool(), true)
@@ -222,9 +222,9 @@ func TestShutdownLetsRunsFinishAndThenAborts(t *testing.T) {
 	slow, finish := gated(t, llmtest.Say("whole"))
 	r.Play(slow, llmtest.Reply{Text: "part", Hang: true})
 	idle, hanging := r.session(ann), r.session(ann)
-	quick := r.start(ann, r.session(ann), "a")
+	quick := r.start(r.session(ann), "a")
 	waitFor(t, "the model", func() bool { return len(r.Requests()) == 1 })
-	endless := r.start(ann, hanging, "b")
+	endless := r.start(hanging, "b")
 
 	grace, over := context.WithCancel(t.Context())
 	done := make(chan error)
@@ -244,7 +244,7 @@ func TestAStreamIsAcknowledgedOnlyOnceItsPromptIsSaved(t *testing.T) {
 	r := newRig(t)
 	r.Play(llmtest.Reply{Hang: true})
 	session := r.session(ann)
-	r.start(ann, session, "keep me")
+	r.start(session, "keep me")
 	infos := must(r.db.Sessions(access.Principal{TenantID: "a", Subject: "ann"}).List(t.Context()))
 	equal(t, infos[0].First, "keep me")
 

@@ -146,11 +146,11 @@ func exposition(tenants ...*tenant) []byte {
 		values[series{"tau_sessions_active"}] = float64(t.runs.Load())
 		values[series{"tau_sessions_loaded"}] = float64(t.loaded.Load())
 		for key, value := range values {
-			line := key[0] + `{tenant="` + escape(t.id)
+			labels := []string{`tenant="` + escape(t.id)}
 			for i := 1; i < len(key) && key[i] != ""; i += 2 {
-				line += `",` + key[i] + `="` + escape(key[i+1])
+				labels = append(labels, key[i]+`="`+escape(key[i+1]))
 			}
-			lines = append(lines, line+`"} `+strconv.FormatFloat(value, 'f', -1, 64)+"\n")
+			lines = append(lines, key[0]+"{"+strings.Join(labels, `",`)+`"} `+strconv.FormatFloat(value, 'f', -1, 64)+"\n")
 		}
 	}
 	slices.Sort(lines)

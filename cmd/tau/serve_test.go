@@ -64,7 +64,7 @@ func (s service) open(accept, line string, fields ...any) (int, io.ReadCloser) {
 	req, _ := http.NewRequestWithContext(s.t.Context(), method, s.url+"api/"+path, strings.NewReader(string(data)))
 	req.Header.Set("Authorization", "Bearer "+s.key)
 	req.Header.Set("Accept", accept)
-	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // the caller does
+	resp, err := http.DefaultClient.Do(req)
 	if err != nil {
 		return 0, io.NopCloser(strings.NewReader(err.Error()))
 	}

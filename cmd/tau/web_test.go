@@ -247,6 +247,20 @@ func TestInTheBrowserTextStaysTextAndItsWebSocketWorks(t *testing.T) {
 	equal(t, b.eval(`JSON.stringify([window.ran, document.querySelector("main img, main script, a[href^=javascript]")])`), "[null,null]")
 	b.look("markup")
 
+	// Any text, drawn as it grows, ends as it would drawn whole. The result is the first that does not.
+	equal(t, b.eval(`import("./ui/markdown.js").then(({markdown}) => {
+		const tick = String.fromCharCode(96);
+		const bits = ["\n", "\n\n", "\r\n", " ", "  ", "- ", "1. ", "> ", "# ", "*", "**", "_", "~~", tick, tick.repeat(3), "|", "|-|", "[", "](", ")", "\\", "https://a", "<b>", "好", "x"];
+		let seed = 1;
+		for (let round = 0; round < 1000; round++) {
+			const view = markdown("");
+			let text = "";
+			for (let i = 0; i < 25; i++) markdown(text += bits[(seed = seed * 48271 % 2147483647) % bits.length], view);
+			if (!view.isEqualNode(markdown(text)) || view.querySelector("b")) return text;
+		}
+		return "";
+	})`), "")
+
 	r.Play(llmtest.Say("over the socket"))
 	equal(t, b.eval(fmt.Sprintf(`new Promise((resolve, reject) => {
 		const socket = new WebSocket("api/%s/ws", ["tau", "bearer.%s"]);
