@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -81,7 +82,7 @@ func (f *evalFlags) open(a *app.App) (e *app.Evals, err error) {
 	return e, nil
 }
 
-// openToGate also refuses now what the gate would refuse after the runs have been paid for.
+// openToGate also refuses now what the gate or the report would refuse after the runs have been paid for.
 func (f *evalFlags) openToGate(a *app.App) (*app.Evals, error) {
 	if f.gate.MinPassRate < 0 || f.gate.MaxRatio <= 0 || f.gate.MinCases < 1 || f.gate.Check() != nil {
 		return nil, errors.New("--min-pass-rate must be 0 to 1, and --max-ratio and --min-cases above 0")
@@ -91,7 +92,13 @@ func (f *evalFlags) openToGate(a *app.App) (*app.Evals, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e, e.Dataset.Check()
+	if err := e.Dataset.Check(); err != nil || f.report == "" {
+		return e, err
+	}
+	if err := os.MkdirAll(a.Path(f.report), 0o700); err != nil {
+		return nil, fmt.Errorf("--report must name a folder: %w", err)
+	}
+	return e, nil
 }
 
 // withBar readies the runner, and shows its progress during work.

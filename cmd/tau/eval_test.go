@@ -43,6 +43,8 @@ func TestALiveEvalIsIsolatedAndReplays(t *testing.T) {
 	r.Play(worker("echo x >> count; echo true > check.sh; cat " + dataset))
 	args := []string{"eval", "run", "--baseline", "default", "--candidate", "prompt:work.md", "--min-cases", "1", "--ignore-latency"}
 
+	contains(t, r.try(append(args, "--dataset", dataset, "--live", "--report", "work.md")...).stderr, "--report must name a folder")
+
 	o := r.try(append(args, "--dataset", dataset, "--live", "--repeats", "2", "--report", "out")...)
 	equal(t, o.status, 2)
 	contains(t, o.stdout, "+100 points", "holdout: tokens rose from 120 to 240")

@@ -19,6 +19,7 @@ import (
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/tidwall/gjson"
 
 	"github.com/tau/tau/internal/suggest"
@@ -117,7 +118,7 @@ func (r *Runs) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 	next := func() error {
 		*r = append(*r, Run{Output: missingText, Tokens: missing, Cost: missing, LatencyMs: missing})
 		run := &(*r)[len(*r)-1]
-		err := jsonv2.UnmarshalDecode(dec, run)
+		err := jsonv2.UnmarshalDecode(dec, run, jsonv1.MergeWithLegacySemantics(true)) // null leaves a field missing
 		if run.Output == missingText {
 			run.Output, run.noOutput = "", run.Error == ""
 		}

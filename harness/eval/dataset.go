@@ -10,7 +10,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/tau/tau/internal/fsx"
@@ -58,32 +57,18 @@ func tooLarge(path string) error {
 
 // Parse is [Load] for text that is already read.
 func Parse(path, text string) (*Dataset, error) {
-	d := &Dataset{Path: path}
-	var lines []string
-	for i, line := range strings.Split(text, "\n") {
-		// Files that were joined may each bring a byte order mark.
-		line = strings.TrimPrefix(line, "\ufeff")
-		switch content := strings.TrimSpace(line); {
-		case content == "" || strings.HasPrefix(content, "//"):
-		case content[0] != '{' || content == "{":
-			return nil, d.fault(&Case{line: i + 1}, errors.New("not a case: each line of a dataset must be one whole JSON object"))
-		default:
-			lines, d.Cases = append(lines, line), append(d.Cases, Case{line: i + 1})
-		}
+	lines, err := textfile.JSONLines(path, text)
+	if err != nil {
+		return nil, err
 	}
-	err := inParallel(len(lines), func(i int) error {
+	d := &Dataset{Path: path, Cases: make([]Case, len(lines))}
+	err = inParallel(len(lines), func(i int) error {
 		c := &d.Cases[i]
-		if jsonx.Unmarshal([]byte(lines[i]), c) == nil {
+		if c.line = lines[i].Number; jsonx.Unmarshal([]byte(lines[i].Text), c) == nil {
 			return nil
 		}
 		*c = Case{line: c.line}
-		err := textfile.DecodeJSON(path, lines[i], c) // it takes more, and words what it does not
-		if e, ok := errors.AsType[*textfile.Error](err); ok {
-			e.Line = c.line
-		} else if err != nil {
-			return d.fault(c, err)
-		}
-		return err
+		return lines[i].Decode(c) // it takes more, and words what it does not
 	})
 	if err == nil {
 		err = d.check(new(graders))
@@ -113,7 +98,7 @@ func (d *Dataset) fault(c *Case, err error) error {
 	if c.line == 0 {
 		return fmt.Errorf("case %q: %w", c.ID, err)
 	}
-	return &textfile.Error{Path: d.Path, Line: c.line, Column: 1, Err: err}
+	return textfile.Line{Path: d.Path, Number: c.line}.Fault(err)
 }
 
 // Check reports the first thing that would keep [Compare] from using the cases, but for their recordings.

@@ -45,7 +45,6 @@ type Episode struct {
 	Trajectory string    `json:"trajectory"` // what the agent did
 	Outcome    Outcome   `json:"outcome"`
 	CreatedAt  time.Time `json:"createdAt"` // the default is now
-
 }
 
 // MaxEpisode is the most bytes of an episode's input and trajectory together.

@@ -2,13 +2,12 @@ package lesson
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tau/tau/harness/eval"
 	"github.com/tau/tau/harness/govern"
+	"github.com/tau/tau/internal/suggest"
 	"github.com/tau/tau/internal/textfile"
 )
 
@@ -48,6 +47,9 @@ func Cases(d *eval.Dataset, baseline, candidate string) ([]Case, error) {
 }
 
 func checkCases(cases []Case) error {
+	if len(cases) == 0 {
+		return govern.Errorf(govern.ErrInvalid, "there are no cases to replay")
+	}
 	seen := map[string]bool{}
 	for i, c := range cases {
 		if c.ID == "" || seen[c.ID] {
@@ -123,19 +125,22 @@ func LoadCases(path string) (cases []Case, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for i, line := range strings.Split(text, "\n") {
-		if strings.TrimSpace(line) == "" {
-			continue
-		}
+	lines, err := textfile.JSONLines(path, text)
+	if err != nil {
+		return nil, err
+	}
+	for _, line := range lines {
 		var c Case
 		var given map[string]any
-		err := cmp.Or(textfile.DecodeJSON(path, line, &c), textfile.DecodeJSON(path, line, &given))
-		if e, ok := errors.AsType[*textfile.Error](err); ok {
-			e.Line = i + 1
-		}
+		err := cmp.Or(line.Decode(&c), line.Decode(&given))
 		for _, field := range []string{"id", "tags", "shouldApply", "baselinePassed"} {
 			if err == nil && given[field] == nil {
-				err = &textfile.Error{Path: path, Line: i + 1, Column: 1, Err: fmt.Errorf("%s is missing", field)}
+				err = line.Fault(fmt.Errorf("%s is missing", field))
+			}
+		}
+		for field := range given { // without it, the lesson would be assumed to help
+			if err == nil && field != "candidatePassed" && suggest.Nearest(field, []string{"candidatePassed"}) != "" {
+				err = line.Fault(fmt.Errorf(`unknown field %q; did you mean "candidatePassed"?`, field))
 			}
 		}
 		if err != nil {
