@@ -45,6 +45,16 @@ func regular(path string, info fs.FileInfo) error {
 	return nil
 }
 
+// Linked reports whether path is a regular file that has other hard links.
+func Linked(path string) bool {
+	f, _, err := Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	return linked(f)
+}
+
 // ErrTooLarge is in the chain of the error for a file past the limit.
 var ErrTooLarge = errors.New("too large")
 

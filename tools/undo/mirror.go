@@ -233,6 +233,7 @@ func (s *scan) report(r *recorder) error {
 			}
 		}
 		if old != nil {
+			f.swapped = u.item != nil && u.item.stamp.Inode != old.stamp.Inode
 			content, ok := s.content(old)
 			switch {
 			case old.stamp.Mode.IsDir():

@@ -70,6 +70,8 @@ type step struct {
 	conflict bool
 }
 
+func (s step) onlyMode() bool { return s.now.Mode.IsDir() && s.Before.Mode.IsDir() }
+
 // steps returns what undoing turns, given newest first, would do, sorted by path.
 func steps(turns []Turn) (steps []step) {
 	byPath := map[string][]change{}
@@ -85,10 +87,11 @@ func steps(turns []Turn) (steps []step) {
 		known := map[state]bool{s.Before: true}
 		for _, c := range changes {
 			s.conflict = s.conflict || c.Before.isFile() && !known[c.Before]
+			s.Swapped = s.Swapped || c.Swapped || !c.Before.isFile()
 			known[c.After] = true
 		}
-		if s.now, _ = look(path, last.uncopied()); s.now == s.Before || s.now.Mode.IsDir() && s.Before.Mode.IsDir() {
-			continue
+		if s.now, _ = look(path, last.uncopied()); s.now == s.Before || s.onlyMode() && s.now != last {
+			continue // a folder keeps a mode that someone else gave it
 		}
 		s.conflict = s.conflict || s.now != last && (s.now.isFile() || last.isFile())
 		steps = append(steps, s)
@@ -188,14 +191,33 @@ func (s *Store) restore(turns []Turn, choice Choice, redo *recorder) (report Rep
 	}
 	for _, st := range todo {
 		now, content := look(st.Path, false)
-		if err := redo.record(found{st.Path, now, st.Before, content}); err != nil {
+		if err := redo.record(found{path: st.Path, before: now, after: st.Before, content: content}); err != nil {
 			return Report{}, fmt.Errorf("nothing was undone: %w", err)
 		}
 	}
 
-	var faults []error
+	faults := s.apply(todo, &report)
+	if err := errors.Join(faults...); err != nil {
+		return report, err // the turns stay, so that the rest can be tried again
+	}
+	for _, t := range turns {
+		path := filepath.Join(s.dir, t.ID)
+		faults = append(faults, os.Rename(path+".turn", path+".undone"))
+	}
+	return report, errors.Join(faults...)
+}
+
+// apply takes the steps, and adds them to report.
+func (s *Store) apply(todo []step, report *Report) (faults []error) {
+	for _, st := range todo { // first, as a folder may have been made read-only
+		if st.onlyMode() {
+			faults = append(faults, setFolderMode(st.Path, st.Before.Mode|0o700))
+			report.Restored = append(report.Restored, s.short(st.Path)+string(filepath.Separator))
+		}
+	}
 	for _, st := range slices.Backward(todo) { // what is in a folder goes before it
-		if st.now.exists() && (!st.Before.exists() || st.Before.Mode.IsDir() != st.now.Mode.IsDir()) {
+		// To write through a hard link that the agent made would change another file.
+		if st.now.exists() && (!st.Before.exists() || st.Before.Mode.IsDir() != st.now.Mode.IsDir() || st.Swapped && nolink.Linked(st.Path)) {
 			err := nolink.In(st.Path, false, (*os.Root).Remove)
 			if st.now.isFile() { // a folder stays if other things are in it
 				faults = append(faults, err)
@@ -210,23 +232,32 @@ func (s *Store) restore(turns []Turn, choice Choice, redo *recorder) (report Rep
 		var err error
 		if content, ok := s.old(st.change); !ok {
 			err = fmt.Errorf("the copy of %s is gone", st.Path)
-		} else if st.Before.Mode.IsDir() {
-			err = nolink.In(st.Path, true, func(dir *os.Root, name string) error { return dir.Mkdir(name, st.Before.Mode.Perm()|0o700) })
-		} else if st.Before.exists() {
+		} else if st.Before.Mode.IsDir() && !st.onlyMode() {
+			err = nolink.In(st.Path, true, func(dir *os.Root, name string) error { return dir.Mkdir(name, 0o700) })
+		} else if st.Before.isFile() {
 			if err = nolink.Put(st.Path, content, st.Before.Mode); err == nil {
 				report.Restored = append(report.Restored, s.short(st.Path))
 			}
 		}
 		faults = append(faults, err)
 	}
-	if err := errors.Join(faults...); err != nil {
-		return report, err // the turns stay, so that the rest can be tried again
+	for _, st := range slices.Backward(todo) {
+		if st.Before.Mode.IsDir() {
+			faults = append(faults, setFolderMode(st.Path, st.Before.Mode))
+		}
 	}
-	for _, t := range turns {
-		path := filepath.Join(s.dir, t.ID)
-		faults = append(faults, os.Rename(path+".turn", path+".undone"))
-	}
-	return report, errors.Join(faults...)
+	return faults
+}
+
+// setFolderMode keeps the bits that a state does not hold, such as setgid.
+func setFolderMode(path string, mode fs.FileMode) error {
+	return nolink.In(path, false, func(dir *os.Root, name string) error {
+		info, err := dir.Lstat(name)
+		if err != nil {
+			return err
+		}
+		return dir.Chmod(name, info.Mode()&^fs.ModePerm|mode.Perm())
+	})
 }
 
 // Diff returns, as a unified diff, how the files that turns changed now differ

@@ -77,6 +77,8 @@ type change struct {
 	After  state  `json:"after,omitzero"`
 	Offset int64  `json:"offset,omitzero"` // of the old content
 	Size   int    `json:"size,omitzero"`
+	// Swapped says that another file took the path.
+	Swapped bool `json:"swapped,omitzero"`
 
 	turn string
 }
@@ -86,6 +88,7 @@ type found struct {
 	path          string
 	before, after state
 	content       []byte
+	swapped       bool
 }
 
 // A recorder writes one turn, once there is a change.
@@ -117,7 +120,7 @@ func (r *recorder) record(changes ...found) (err error) {
 		if _, err := r.data.WriteAt(f.content, r.size); err != nil {
 			return err
 		}
-		line, err := jsonx.Marshal(change{Path: strconv.Quote(f.path), Before: f.before, After: f.after, Offset: r.size, Size: len(f.content)})
+		line, err := jsonx.Marshal(change{Path: strconv.Quote(f.path), Before: f.before, After: f.after, Offset: r.size, Size: len(f.content), Swapped: f.swapped})
 		if err != nil {
 			return err
 		}

@@ -18,6 +18,7 @@ import (
 
 	"github.com/tau/tau/agent"
 	"github.com/tau/tau/internal/fsx"
+	"github.com/tau/tau/internal/nolink"
 	"github.com/tau/tau/llm"
 )
 
@@ -163,7 +164,7 @@ func Watch(ctx context.Context) (done func()) {
 }
 
 // WatchPaths is [Watch] for work that changes only the given paths, which start at
-// the project. It costs the same in any project, unless one is a folder or a link.
+// the project. It costs the same in any project, unless one is a folder or a link of either kind.
 func WatchPaths(ctx context.Context, paths ...string) (done func()) {
 	r := recorderOf(ctx)
 	if r == nil {
@@ -173,7 +174,7 @@ func WatchPaths(ctx context.Context, paths ...string) (done func()) {
 	var watched []found
 	for _, given := range paths {
 		path := fsx.Resolve(c.Project, given)
-		if info, err := os.Lstat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxLargeFile) {
+		if info, err := os.Lstat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > maxLargeFile || nolink.Linked(fsx.Real(path))) {
 			return Watch(ctx)
 		}
 		for path = fsx.Real(path); strings.HasPrefix(path, c.Project+string(filepath.Separator)); path = filepath.Dir(path) {

@@ -103,6 +103,29 @@ func TestUndoAndRedoOfToolsAndCommands(t *testing.T) {
 	tt.Equal(t, p.tree(), before)
 }
 
+func TestUndoOfHardLinksAndFolderModes(t *testing.T) {
+	for _, commands := range [][]string{
+		{"echo new > a", "rm a"},
+		{"ln -f b dir/c"},
+		{"rm dir/c", "ln b dir/c"},
+		{"mv twin b"},
+		{"chmod -R 777 dir"},
+		{"touch dir/new; chmod 555 dir"},
+		{"rm -r dir"},
+	} {
+		p := newProject(t)
+		p.Put("a", "one", "b", "two", "dir/c", "three")
+		tt.Must(t, errors.Join(os.Link(p.Path("a"), p.Path("twin")), os.Chmod(p.Path("dir"), 0o775)))
+		before := p.tree()
+		for _, command := range commands {
+			p.Call("bash", tt.Args{"command": command})
+		}
+		if p.undo(len(commands), undo.Refuse); p.tree() != before {
+			t.Errorf("after %q:\n%swant:\n%s", commands, p.tree(), before)
+		}
+	}
+}
+
 func TestRandomTurnsUndoToEachEarlierState(t *testing.T) {
 	p, rng := newProject(t), rand.New(rand.NewPCG(3, 4))
 	name := func() string { return []string{"a", "b", "c", "a/a", "a/b", "b/a", "a/a/a"}[rng.IntN(7)] }
