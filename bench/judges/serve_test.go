@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,7 +56,7 @@ func TestOpenAIsClientTalksToTauServe(t *testing.T) {
 	}
 
 	_, err = client.Chat.Completions.New(t.Context(), params, option.WithAPIKey("a-key-that-is-not-valid"))
-	if e, ok := errors.AsType[*sdk.Error](err); !ok || e.StatusCode != 401 || !strings.Contains(e.Message, "valid key") {
+	if e, ok := errors.AsType[*sdk.Error](err); !ok || e.StatusCode != http.StatusUnauthorized || !strings.Contains(e.Message, "valid key") {
 		t.Errorf("got %v", err)
 	}
 }
