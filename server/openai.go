@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"encoding/base64"
 	"net/http"
 	"slices"
 	"strings"
@@ -105,12 +104,11 @@ func contentOf(content jsontext.Value) (parts []llm.Part, err error) {
 			}
 		case "image_url":
 			_, encoded, _ := strings.Cut(p.ImageURL.URL, ";base64,")
-			data, err := base64.StdEncoding.DecodeString(encoded)
-			kind := http.DetectContentType(data)
-			if err != nil || !slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/gif"}, kind) {
+			image, ok := imageOf(encoded)
+			if !ok {
 				return nil, invalid("has an image that is not a PNG, JPEG, WebP or GIF in a base64 data: URL; the server fetches none")
 			}
-			parts = append(parts, llm.Image{MIMEType: kind, Data: base64.StdEncoding.EncodeToString(data)})
+			parts = append(parts, image)
 		default:
 			return nil, invalid("has a part of type %.20q, and only text and image_url are read", p.Type)
 		}

@@ -19,7 +19,10 @@ components:
       properties: {status: {type: integer}, type: &text {type: string}, message: *text}
     Prompt: &prompt
       type: object
-      properties: {message: *text, uploadIds: &texts {type: array, items: *text}}
+      properties:
+        message: *text
+        uploadIds: &texts {type: array, items: *text}
+        images: {type: array, items: {type: object, properties: {type: *text, mimeType: *text, data: {type: string, contentEncoding: base64}}}}
     Result: &result
       type: object
       properties:
@@ -268,8 +271,11 @@ paths:
     post:
       summary: Hold it to the gate, on the recordings in a dataset of JSON lines
       x-permission: resource:proposal
-      requestBody: {required: true, content: {application/json: {schema: {type: object, properties: {dataset: *text}}}}}
-      responses: {"200": {description: The report, content: {application/json: {schema: *object}}}, default: *failed}
+      requestBody: &datasetBody {required: true, content: {application/json: {schema: {type: object, properties: {dataset: *text}}}}}
+      responses: &report {"200": {description: The report, content: {application/json: {schema: *object}}}, default: *failed}
+  /api/releases/{id}/monitor:
+    parameters: [*id]
+    post: {summary: Hold the active version to the gate again. Nothing is rolled back., x-permission: "resource:proposal", requestBody: *datasetBody, responses: *report}
   /api/releases/{id}/versions/{version}/approve:
     parameters: [*id, *version]
     post: {summary: Approve another's proposal, x-permission: "proposal:decide", requestBody: *noteBody, responses: {"200": *versionReply, default: *failed}}

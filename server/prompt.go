@@ -2,8 +2,10 @@ package server
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,25 +18,45 @@ import (
 type promptBody struct {
 	Message   string   `json:"message"`
 	UploadIDs []string `json:"uploadIds"`
+	Images    []struct {
+		Type     string `json:"type"`
+		MIMEType string `json:"mimeType"`
+		Data     string `json:"data"`
+	} `json:"images"` // as in RPC; only the data counts
 }
 
 // read returns the prompt, with its uploads in the form that model takes.
 func (b promptBody) read(c *call, model llm.Info) (p extension.Prompt, err error) {
-	if p.Text = b.Message; len(b.UploadIDs) == 0 {
-		if strings.TrimSpace(b.Message) == "" {
-			err = invalid(`"message" is missing or blank: send {"message": "…"}`)
+	if p.Text = b.Message; strings.TrimSpace(b.Message) == "" && len(b.UploadIDs)+len(b.Images) == 0 {
+		return p, invalid(`"message" is missing or blank: send {"message": "…"}`)
+	}
+	for _, given := range b.Images {
+		image, ok := imageOf(given.Data)
+		if !ok {
+			return p, invalid(`"images" has "data" that is not a PNG, JPEG, WebP or GIF in base64`)
+		} else if !model.SeesImages() {
+			return p, invalid("%s takes only text: choose a model that takes images", model)
 		}
+		p.Images = append(p.Images, image)
+	}
+	if len(b.UploadIDs) == 0 {
+		return p, nil
+	} else if slices.ContainsFunc(b.UploadIDs, func(id string) bool { return !plain(id) }) {
+		return p, invalid(`"uploadIds" has an id that no upload can have`)
+	} else if err := access.Check(c.ctx(), access.UploadRead); err != nil {
 		return p, err
 	}
-	for _, id := range b.UploadIDs {
-		if !plain(id) {
-			return p, invalid(`"uploadIds" has an id that no upload can have`)
-		}
-	}
-	if err = access.Check(c.ctx(), access.UploadRead); err == nil {
-		p.Images, err = c.server.uploads().Parts(c.ctx(), model, b.UploadIDs...)
-	}
+	uploads, err := c.server.uploads().Parts(c.ctx(), model, b.UploadIDs...)
+	p.Images = append(p.Images, uploads...)
 	return p, err
+}
+
+// imageOf reads base64, and types it by its content.
+func imageOf(encoded string) (_ llm.Image, ok bool) {
+	data, err := base64.StdEncoding.DecodeString(encoded)
+	kind := http.DetectContentType(data)
+	return llm.Image{MIMEType: kind, Data: base64.StdEncoding.EncodeToString(data)},
+		err == nil && slices.Contains([]string{"image/png", "image/jpeg", "image/webp", "image/gif"}, kind)
 }
 
 // input returns the message for a body, unless the host has dealt with it.
@@ -101,9 +123,9 @@ func (s *Server) prompt(c *call, sl *slot) error {
 	}
 	streamed := strings.Contains(c.r.Header.Get("Accept"), "text/event-stream")
 	ctx, cancel := context.WithCancel(s.detach(c.ctx()))
-	run := func() (agent.Result, error) {
+	run := func() (agent.Result, error) { // with nothing to send, a command may yet have begun a run
 		return agent.Result{StopReason: llm.StopDone}, claimed.Wait(context.Background())
-	} // a command may have begun one
+	}
 	m, send, err := s.input(c, claimed, body, "")
 	if send {
 		run, err = claimed.Begin(ctx, m)
@@ -124,9 +146,9 @@ func (s *Server) prompt(c *call, sl *slot) error {
 		if err := c.record(r.err); err != nil {
 			r = s.resultOf(agent.Result{}, err)
 		}
-		end := settled{Aborted: r.StopReason == llm.StopAborted}
+		end := agent.Settled{Aborted: r.StopReason == llm.StopAborted}
 		if r.Error != nil {
-			end.Error = r.Error.Message
+			end.Err = r.Error
 		}
 		sl.endPrompt(claimed, release, r, end)
 		done <- r
@@ -146,7 +168,7 @@ func (s *Server) prompt(c *call, sl *slot) error {
 			return err
 		}
 	}
-	c.streamEvents(sl.journal, from, func(e agent.Event) bool { _, last := e.(settled); return last })
+	c.streamEvents(sl.journal, from, func(e agent.Event) bool { _, last := e.(agent.Settled); return last })
 	return nil
 }
 
@@ -162,7 +184,7 @@ func (sl *slot) beginPrompt(s *Session) (int, error) {
 }
 
 // endPrompt lets go of the session before it tells of the end, so that a client's next prompt is never refused.
-func (sl *slot) endPrompt(s *Session, release func(), r result, end settled) {
+func (sl *slot) endPrompt(s *Session, release func(), r result, end agent.Settled) {
 	sl.server.mu.Lock()
 	sl.server.claims.Add(1) // safe, as the claim still counts; the last events must precede the end of streams
 	sl.server.mu.Unlock()

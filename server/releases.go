@@ -69,7 +69,12 @@ func (s *Server) releaseRoutes() []route {
 			return r.Propose(r.ctx(), release.Proposal{ArtifactID: r.id, Content: r.Content, Rationale: r.Rationale, TraceIDs: r.TraceIDs})
 		})},
 		{"GET " + version, govern.Propose, "", ok(func(r releaseCall) (any, error) { return r.Get(r.ctx(), r.id, r.version) })},
-		{"POST " + version + "/evaluate", govern.Propose, "", ok(evaluateRelease)},
+		{"POST " + version + "/evaluate", govern.Propose, "", ok(regate(func(r releaseCall, d *eval.Dataset) (*eval.Report, error) {
+			return r.Evaluate(r.ctx(), r.id, r.version, d, eval.Gate{})
+		}))},
+		{"POST /api/releases/{id}/monitor", govern.Propose, "", ok(regate(func(r releaseCall, d *eval.Dataset) (*eval.Report, error) {
+			return r.Monitor(r.ctx(), r.id, d, eval.Gate{})
+		}))},
 		{"POST " + version + "/approve", govern.Decide, "", ok(func(r releaseCall) (any, error) { return r.Approve(r.ctx(), r.id, r.version, r.Note) })},
 		{"POST " + version + "/reject", govern.Decide, "", ok(func(r releaseCall) (any, error) { return r.Reject(r.ctx(), r.id, r.version, r.Note) })},
 		{"POST " + version + "/publish", govern.Decide, "", ok(func(r releaseCall) (any, error) { return r.Publish(r.ctx(), r.id, r.version) })},
@@ -77,14 +82,16 @@ func (s *Server) releaseRoutes() []route {
 	}
 }
 
-// evaluateRelease only grades recordings: a live run would obey the commands and paths in a client's dataset.
-func evaluateRelease(r releaseCall) (any, error) {
-	if _, err := r.Get(r.ctx(), r.id, r.version); err != nil {
-		return nil, err
+// regate only grades recordings: a live run would obey the commands and paths in a client's dataset.
+func regate(gate func(releaseCall, *eval.Dataset) (*eval.Report, error)) func(releaseCall) (any, error) {
+	return func(r releaseCall) (any, error) {
+		if _, err := r.Get(r.ctx(), r.id, r.version); err != nil {
+			return nil, err
+		}
+		dataset, err := eval.Parse("dataset", r.Dataset)
+		if err != nil {
+			return nil, invalid("%s", err)
+		}
+		return gate(r, dataset)
 	}
-	dataset, err := eval.Parse("dataset", r.Dataset)
-	if err != nil {
-		return nil, invalid("%s", err)
-	}
-	return r.Evaluate(r.ctx(), r.id, r.version, dataset, eval.Gate{})
 }

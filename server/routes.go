@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -213,7 +212,7 @@ func (s *Server) recordStranger(c *call) {
 	if n := s.unrecorded.Swap(0); n > 0 {
 		e.Metadata["unrecorded"] = n
 	}
-	if err := s.config.Audit.Record(context.WithoutCancel(c.ctx()), e); err != nil {
+	if err := s.config.Audit.Record(c.ctx(), e); err != nil {
 		s.config.Log.Error("cannot write the audit log", "error", err)
 	}
 }

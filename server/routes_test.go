@@ -173,6 +173,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		{400, prompt, `{"message":["a"]}`, `"message" must be a JSON string`},
 		{400, prompt, ``, `"message" is missing`},
 		{400, prompt, `{"message":"a"`, `not JSON`},
+		{400, prompt, `{"images":[{"mimeType":"image/png","data":"aGk="}]}`, `not a PNG`},
 		{404, prompt, `{"message":"a","uploadIds":["x"]}`, `no such upload`},
 		{413, prompt, message(strings.Repeat("a", MaxBody)), `8 MiB`},
 		{400, "GET /api/audit?limit=-1", "", "limit"},
@@ -211,6 +212,14 @@ func TestUploadsReachTheModelAndNeverRunInTheBrowser(t *testing.T) {
 	body := `{"uploadIds":["` + id + `"]}`
 	contains(t, r.want(200, ann, "POST "+r.session(ann)+"/prompt", body).get("text"), `<uploaded_file name="页.html">`)
 	r.want(404, bob, "POST "+r.session(bob)+"/prompt", body)
+}
+
+func TestASteerTakesImagesAsInRPC(t *testing.T) {
+	r := newRig(t)
+	session := r.session(ann)
+	r.want(200, ann, "POST "+session+"/steer", `{"images":[{"type":"image","mimeType":"image/png","data":"R0lGODlhAQABAAAAADs="}]}`)
+	r.say(ann, session, "look")
+	equal(t, r.want(200, ann, "GET "+session, "").get(`entries.#.message.content.#(type=="image").mimeType`), `["image/gif"]`)
 }
 
 func TestAuditAndMetrics(t *testing.T) {
@@ -269,9 +278,13 @@ func TestAReleaseGoesFromProposalToRollback(t *testing.T) {
 		const run = `{"output":"yes","safetyPassed":true,"tokens":10,"cost":0,"latencyMs":5,"contentHash":%q,"events":[{"type":"agent_start"},{"type":"agent_end"}]}`
 		fmt.Fprintf(&dataset, `{"id":"c%d","input":"q%[1]d","split":%q,"expected":"yes","rubric":"equals","runs":{"style@1":`+run+`,"style@2":`+run+"}}\n", i, []string{"eval", "holdout"}[i%2], base, hash)
 	}
-	equal(t, r.want(200, builder, "POST "+version+"/evaluate", string(must(json.Marshal(object{"dataset": dataset.String()})))).get("passed"), "true")
+	body := string(must(json.Marshal(object{"dataset": dataset.String()})))
+	r.want(409, builder, "POST /api/releases/style/monitor", body)
+	equal(t, r.want(200, builder, "POST "+version+"/evaluate", body).get("passed"), "true")
 	r.want(200, ann, "POST "+version+"/approve", `{"note":"fine"}`)
 	r.want(200, ann, "POST "+version+"/publish", "")
+	equal(t, r.want(200, builder, "POST /api/releases/style/monitor", strings.ReplaceAll(body, `expected\":\"yes`, `expected\":\"no`)).get("passed"), "false")
+	equal(t, r.want(200, builder, "GET "+version, "").get("monitoring.passed"), "false")
 	equal(t, r.want(200, ann, "GET /api/releases", "").get("artifacts.0.activeVersion"), "2")
 	r.want(200, ann, "POST /api/releases/style/versions/1/restore", `{"note":"worse"}`)
 	equal(t, r.want(200, ann, "GET /api/releases", "").get("artifacts.0.activeVersion"), "1")

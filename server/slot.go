@@ -276,29 +276,15 @@ func (s *Server) open(c *call, o Opening) (*Session, error) {
 	return &opened, nil
 }
 
-// A settled event is [agent.Settled] with its error.
-type settled struct {
-	Aborted bool   `json:"aborted"`
-	Error   string `json:"errorMessage,omitzero"`
-}
-
-func (settled) Type() string { return agent.Settled{}.Type() }
-
 func (sl *slot) observe(s *Session, event agent.Event) {
-	if _, ok := event.(agent.QueueUpdate); ok {
-		sl.closeQueue(s) // a client may have cleared it
-	} else if e, ok := event.(agent.Settled); ok {
+	switch event.(type) {
+	case agent.QueueUpdate, agent.Settled: // a client may have cleared the queue, or the run used it up
 		sl.closeQueue(s)
-		end := settled{Aborted: e.Aborted}
-		if e.Err != nil && !e.Aborted {
-			end.Error = e.Err.Error()
-		}
-		event = end
 	}
 	sl.state.Lock()
 	defer sl.state.Unlock()
 	switch event.(type) {
-	case settled:
+	case agent.Settled:
 		if sl.running && !sl.prompting {
 			sl.settle(s, event)
 		}

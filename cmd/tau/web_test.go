@@ -214,9 +214,17 @@ func TestWebUI(t *testing.T) {
 
 	s.call("POST releases", "artifactId", "style", "kind", "prompt")
 	s.call("POST releases/style/versions", "content", "Answer in the user's language.\n", "rationale", "It answered German questions in English.", "traceIds", []string{"t"})
+	run := func(ref string) string {
+		return fmt.Sprintf(`"style@%s":{"output":"a","safetyPassed":true,"tokens":1,"cost":0,"latencyMs":1,"contentHash":%s,"events":[{"type":"agent_start"},{"type":"agent_end"}]}`,
+			ref, s.call("GET releases/style/versions/"+ref).Get("contentHash").Raw)
+	}
+	const line = `{"id":%q,"split":%[1]q,"input":"q","rubric":"equals","expected":"a","runs":{%s,%s}}` + "\n"
+	s.call("POST releases/style/versions/2/evaluate", "dataset", fmt.Sprintf(line, "eval", run("1"), run("2"))+fmt.Sprintf(line, "holdout", run("1"), run("2")))
 	b.click("nav a", "Releases")
 	b.click(".list a", "style")
 	b.sees(".card .added", "user's language")
+	b.sees(".card .error", "the gate needs 5 cases")
+	b.sees(".card .muted", "a pass rate of 0.8")
 	b.look("release")
 	b.click(".card button", "Reject")
 	b.sees(".badge", "rejected")

@@ -132,6 +132,21 @@ export const traces = (page) => page.id
   ]);
 
 /**
+ * Shows a gate's figures with its limits, as whoever evaluates may choose those.
+ * @param {any} result
+ * @returns {Child[]}
+ */
+function verdict({ splits, failures, gate, datasetSha256 }) {
+  const rate = (/** @type {any} */ { passRate: { value, low, high } }) => `${Math.round(value * 100)}% (${Math.round(low * 100)}–${Math.round(high * 100)})`;
+  const measures = gate.ignoreLatency ? "tokens and cost" : "tokens, cost and latency";
+  return [
+    table(["Split", "Cases#", "Baseline#", "Candidate#"], splits.map((/** @type {any} */ s) => [s.split, String(s.cases), rate(s.baseline), rate(s.candidate)]), ""),
+    ...failures.map((/** @type {any} */ f) => h("p", "note error", `${f.split}: ${f.message}`)),
+    h("p", "muted", `Gate: ${gate.minCases} cases or more, a pass rate of ${gate.minPassRate}, ${measures} within ${gate.maxRatio}×. Dataset ${datasetSha256.slice(0, 12)}.`),
+  ];
+}
+
+/**
  * @param {any} version with its diff
  * @param {boolean} decides
  * @param {() => unknown} reload
@@ -139,13 +154,12 @@ export const traces = (page) => page.id
 function review(version, decides, reload) {
   const { evaluation, status, active } = version;
   const act = (/** @type {string} */ label, verb = label.toLowerCase(), kind = "") => action(label, `releases/${version.artifactId}/versions/${version.version}/${verb}`, reload, kind);
-  const rate = (/** @type {any} */ { passRate: { value, low, high } }) => `${Math.round(value * 100)}% (${Math.round(low * 100)}–${Math.round(high * 100)})`;
   return h("section", "card stack",
     h("header", {}, h("h2", {}, `Version ${version.version}`), badge(active ? "active" : status), evaluation && badge(evaluation.passed ? "passed" : "failed")),
     h("p", {}, version.rationale ?? "The agent as it is without this artifact."),
     version.diff && diff(version.diff),
-    evaluation && table(["Split", "Cases#", "Baseline#", "Candidate#"], evaluation.splits.map((/** @type {any} */ s) => [s.split, String(s.cases), rate(s.baseline), rate(s.candidate)]), ""),
-    evaluation?.failures.map((/** @type {any} */ f) => h("p", "note error", `${f.split}: ${f.message}`)),
+    evaluation && verdict(evaluation),
+    version.monitoring && [h("p", {}, "Since publishing: ", badge(version.monitoring.passed ? "passed" : "failed")), ...verdict(version.monitoring)],
     h("p", "muted", version.history.map((/** @type {any} */ step) => `${step.actor}: ${step.action}${step.note ? ` (${step.note})` : ""}`).join(" → ")),
     decides && h("div", "actions",
       /proposed|evaluated|approved/.test(status) && act("Reject"),
