@@ -69,7 +69,7 @@ func TestARevokedKeyEndsItsStream(t *testing.T) {
 			return check(ctx, token)
 		}
 	})
-	events := r.feed(ann, "GET "+r.session(ann)+"/events", "")
+	events := r.feed("GET "+r.session(ann)+"/events", "")
 	revoked.Store(true)
 	equal(t, events.until("stream_error").Get("error.status").Int(), 401)
 }

@@ -198,9 +198,9 @@ type feed struct {
 	text   strings.Builder
 }
 
-func (r *rig) feed(key, line, body string, headers ...string) *feed {
+func (r *rig) feed(line, body string, headers ...string) *feed {
 	r.t.Helper()
-	resp, err := r.request(r.t.Context(), key, line, body, append(headers, "Accept", "text/event-stream")...) //nolint:bodyclose // the test's context closes it
+	resp, err := r.request(r.t.Context(), ann, line, body, append(headers, "Accept", "text/event-stream")...) //nolint:bodyclose // the test's context closes it
 	if err != nil || resp.StatusCode != http.StatusOK {
 		r.t.Fatalf("%s: %v, %v", line, resp, err)
 	}
@@ -210,7 +210,7 @@ func (r *rig) feed(key, line, body string, headers ...string) *feed {
 // start begins a run as ann, and returns once it is acknowledged.
 func (r *rig) start(session, text string) *feed {
 	r.t.Helper()
-	return r.feed(ann, "POST "+session+"/prompt", message(text))
+	return r.feed("POST "+session+"/prompt", message(text))
 }
 
 // until reads up to an event of a type, and gathers the text of deltas on the way.

@@ -40,7 +40,7 @@ func TestAStalledClientStallsNoRunAndResumesWithNoGap(t *testing.T) { // D6
 	waitFor(t, "the run", func() bool { return !r.busy(session) })
 	stalled.Close()
 
-	resumed := r.feed(ann, "GET "+session+"/events", "", "Last-Event-ID", stalled.lastID)
+	resumed := r.feed("GET "+session+"/events", "", "Last-Event-ID", stalled.lastID)
 	equal(t, resumed.until("prompt_result").Get("stopReason").String(), "stop")
 	equal(t, stalled.text.String()+resumed.text.String(), text)
 	r.want(410, ann, "GET "+session+"/events", "", "Last-Event-ID", "other-1")
@@ -70,7 +70,7 @@ func TestASessionAndItsStreamMeetExactly(t *testing.T) {
 	for seen := 0; seen < 2*prompts; {
 		got := r.want(200, ann, "GET "+session, "")
 		if seen = len(gjson.Get(got.body, "entries.#.message.role").Array()); seen < 2*prompts {
-			f := r.feed(ann, "GET "+session+"/events", "", "Last-Event-ID", got.get("lastEventId"))
+			f := r.feed("GET "+session+"/events", "", "Last-Event-ID", got.get("lastEventId"))
 			next := f.until("message_end").Get("message.content.0.text").String()
 			equal(t, next[strings.LastIndex(next, "+")+1:], fmt.Sprint(seen/2))
 			f.Close()
@@ -93,7 +93,7 @@ func TestADisconnectAbortsAPlainPromptButNotAStream(t *testing.T) {
 	slow, finish := gated(t, llmtest.Say("whole"))
 	r.Play(slow)
 	r.start(session, "c").Close()
-	watcher := r.feed(ann, "GET "+session+"/events", "")
+	watcher := r.feed("GET "+session+"/events", "")
 	finish()
 	equal(t, watcher.until("prompt_result").Get("text").String(), "whole")
 }
@@ -148,7 +148,7 @@ func TestApprovals(t *testing.T) {
 func TestIdleSessionsLeaveMemoryAndLoseNothing(t *testing.T) {
 	r := newRig(t, func(c *Config) { c.Limits.Idle = 20 * time.Millisecond })
 	session, watched := r.session(ann), r.session(ann)
-	watcher := r.feed(ann, "GET "+watched+"/events", "")
+	watcher := r.feed("GET "+watched+"/events", "")
 	r.say(ann, watched, "w")
 	watcher.until("agent_settled")
 	r.say(ann, session, "a")
