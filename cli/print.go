@@ -69,7 +69,7 @@ func answer(ctx context.Context, s *app.Session, prompts []extension.Prompt) (la
 	var reply atomic.Pointer[llm.Message]
 	defer s.Subscribe(func(e agent.Event) {
 		if end, ok := e.(agent.TurnEnd); ok {
-			reply.Store(&end.Message)
+			reply.Store(new(end.Message)) // a copy, or end would be allocated for every event
 		}
 	})()
 	for _, prompt := range prompts {

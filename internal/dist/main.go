@@ -94,9 +94,9 @@ func (p platform) build(version string) (name string, archive []byte, err error)
 }
 
 func buildFlags(version string) []string {
-	flags := []string{"build", "-trimpath", "-ldflags=-s -w -X github.com/tau/tau/cli.version=" + version}
+	flags := []string{"build", "-trimpath", "-ldflags=-s -w -funcalign=16 -X github.com/tau/tau/cli.version=" + version}
 	// These large libraries are on no hot path, and are 1.5 MB smaller without inlining.
-	for owner := range strings.FieldsSeq("evanw jackc dbos-inc coder modelcontextprotocol alecthomas") {
+	for owner := range strings.FieldsSeq("evanw jackc dbos-inc coder modelcontextprotocol alecthomas dlclark") {
 		flags = append(flags, "-gcflags=github.com/"+owner+"/...=-l")
 	}
 	return flags
