@@ -37,6 +37,7 @@ func (b *Box) Confine(cmd *exec.Cmd) (*Confinement, error) {
 		}
 		// A program that it cannot read must not stand before one that it can.
 		path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return !withinAny(p.read, fsx.Real(dir)) })
+		path = append(path, "/usr/bin", "/bin") // that may leave none
 		cmd.Env = append(cmd.Env, "PATH="+strings.Join(path, string(filepath.ListSeparator)))
 	}
 	if err := c.apply(cmd, p); err != nil {
