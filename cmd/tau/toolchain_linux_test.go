@@ -48,7 +48,7 @@ func TestRealWorkInTheSandbox(t *testing.T) {
 				r.env["GOCACHE"], r.env["GOFLAGS"], r.env["CGO_ENABLED"] = strings.TrimSpace(string(cache)), os.Getenv("GOFLAGS"), os.Getenv("CGO_ENABLED")
 			}
 			work := func(dir string, user *syscall.Credential) {
-				r.Play(callBash("mkdir "+dir+" && cd "+dir+" && "+script+" && echo WORKED"), llmtest.Say("done"))
+				r.Play(shell("mkdir "+dir+" && cd "+dir+" && "+script+" && echo WORKED"), llmtest.Say("done"))
 				cmd := r.command("--agent-dir", r.agentDir, "-p", "go")
 				cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
 				if user != nil {

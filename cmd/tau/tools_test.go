@@ -36,10 +36,6 @@ func outsideDir(t *testing.T) string {
 	return dir
 }
 
-func callBash(command string) llmtest.Reply {
-	return llmtest.Call("bash", map[string]any{"command": command})
-}
-
 func callWrite(path, content string) llmtest.Reply {
 	return llmtest.Call("write", map[string]any{"path": path, "content": content})
 }
@@ -49,7 +45,7 @@ func TestSandboxFlagsAndSettings(t *testing.T) {
 	writes := func(args ...string) (wrote string) {
 		for _, dir := range []string{r.cwd, outside} {
 			a, b := r.put(filepath.Join(dir, "a"), "-"), r.put(filepath.Join(dir, "b"), "-")
-			r.results(args, callWrite(a, "w"), callBash("printf b > "+b))
+			r.results(args, callWrite(a, "w"), shell("printf b > "+b))
 			wrote += r.read(a) + r.read(b)
 		}
 		return wrote
@@ -72,7 +68,7 @@ func TestPermissionRules(t *testing.T) {
 	r := sandboxRig(t)
 	r.config("settings.json", `{"permissions": {"deny": ["bash(touch denied)"], "ask": ["bash(touch asked)"]}}`)
 	r.file(".tau/settings.json", `{"permissions": {"deny": ["write(*.lock)"]}}`)
-	results := r.results([]string{"--approve"}, callBash("touch denied"), callBash("touch asked"), callWrite("a.lock", "x"), callBash("echo touch denied"))
+	results := r.results([]string{"--approve"}, shell("touch denied"), shell("touch asked"), callWrite("a.lock", "x"), shell("echo touch denied"))
 	contains(t, results[0], "bash(touch denied)")
 	contains(t, results[1], "nobody is here")
 	contains(t, results[2], "write(*.lock)")
@@ -87,15 +83,15 @@ func TestToolsGetNoKeys(t *testing.T) {
 	r.env["OPENAI_API_KEY_FILE"] = r.put(filepath.Join(r.home, "key"), "filed-key-0123")
 	r.env["AGENT_DATABASE_URL"] = r.put(filepath.Join(r.home, "all.db"), "tenant-rows")
 	results := r.results([]string{"--env-file", r.put(filepath.Join(r.home, "tau.env"), "GROQ_API_KEY=env-key-0123456")},
-		callBash("{ env; cat /proc/$PPID/environ ~/key ~/all.db ~/tau.env "+auth+"; } | tr a-z A-Z"), llmtest.Call("read", map[string]any{"path": auth}))
+		shell("{ env; cat /proc/$PPID/environ ~/key ~/all.db ~/tau.env "+auth+"; } | tr a-z A-Z"), llmtest.Call("read", map[string]any{"path": auth}))
 	lacks(t, strings.ToLower(strings.Join(results, "")), strings.ToLower(llmtest.Key), "-key-0123", "tenant-rows")
 	contains(t, results[0], "PI_MODEL=M", "PI_SESSION_ID=")
 }
 
 func TestDotEnvCannotGainSettings(t *testing.T) {
 	r := sandboxRig(t)
-	results := r.results([]string{"--approve"}, callBash("echo PORT=1 > .env"), callWrite(".env", "PORT=2\nOPENAI_API_KEY=todo\n"),
-		callBash("echo 'export AGENT_MCP_COMMAND=./x' >> .env"), callWrite(".env", "OPENAI_BASE_URL: elsewhere\n"))
+	results := r.results([]string{"--approve"}, shell("echo PORT=1 > .env"), callWrite(".env", "PORT=2\nOPENAI_API_KEY=todo\n"),
+		shell("echo 'export AGENT_MCP_COMMAND=./x' >> .env"), callWrite(".env", "OPENAI_BASE_URL: elsewhere\n"))
 	equal(t, r.read(".env"), "PORT=2\nOPENAI_API_KEY=todo\n")
 	contains(t, results[2], "put back")
 	contains(t, results[3], "blocked")
@@ -111,8 +107,8 @@ func TestNoCommandOutlivesAKilledTau(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer syscall.Close(held)
-	r.Play(callBash("sleep 300 > held &"), llmtest.Call("bash", map[string]any{"command": "sleep 300 > held", "background": true}),
-		callBash("exec > held; trap '' TERM HUP; echo x > ready; sleep 300"))
+	r.Play(shell("sleep 300 > held &"), llmtest.Call("bash", map[string]any{"command": "sleep 300 > held", "background": true}),
+		shell("exec > held; trap '' TERM HUP; echo x > ready; sleep 300"))
 	tau := r.start(r.command("-p", "go"))
 	waitFor(t, "the commands", func() bool { return r.read("ready") != "" })
 	if err := tau.Process.Kill(); err != nil {
@@ -129,7 +125,7 @@ func TestUndoCommand(t *testing.T) {
 	contains(t, r.fail("undo"), "nothing to take back")
 	r.file("a", "first\n")
 	r.results(nil, callWrite("a", "second\n"))
-	r.results(nil, callBash("echo third > a; echo new > b"))
+	r.results(nil, shell("echo third > a; echo new > b"))
 	equal(t, strings.Count(r.run("undo", "--list").stdout, "go\n"), 2)
 	contains(t, r.run("undo", "2", "--diff").stdout, "-first\n+third", "+new")
 	equal(t, r.run("undo").stdout, "restored a\nremoved b\n")
@@ -160,7 +156,7 @@ func TestWorkspaceMode(t *testing.T) {
 	for allow, want := range map[string]string{"false": "--", "true": "wb"} {
 		r.env["AGENT_WORKSPACE_ALLOW_WRITE"] = allow
 		a, b := r.file("shared/a", "-"), r.file("shared/b", "-")
-		results = r.results(all, callWrite("a", "w"), callBash(fmt.Sprintf("printf b > b; cat doc %s %s/settings.json", private, r.agentDir)))
+		results = r.results(all, callWrite("a", "w"), shell(fmt.Sprintf("printf b > b; cat doc %s %s/settings.json", private, r.agentDir)))
 		equal(t, r.read(a)+r.read(b), want)
 		contains(t, results[1], "inside")
 		lacks(t, results[1], "outside", "retry")

@@ -1,4 +1,8 @@
-// Package sessiontest checks an implementation of [session.Store].
+// Package sessiontest checks an implementation of [session.Store]:
+//
+//	func TestStore(t *testing.T) {
+//		sessiontest.Run(t, func(t *testing.T) session.Store { return mystore.New(t.TempDir()) })
+//	}
 package sessiontest
 
 import (
